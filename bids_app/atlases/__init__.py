@@ -1,0 +1,1 @@
+"""Named and custom parcellations, on any grid or mesh."""

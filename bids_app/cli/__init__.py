@@ -1,0 +1,1 @@
+"""The commands: arguments become frozen settings, and heavy imports wait until after parsing."""

@@ -1,0 +1,1 @@
+"""All that knows BIDS: finding inputs, reading tables, naming and writing outputs."""

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: parcellation, confounds, filtering, regression and connectivity."""

@@ -1,0 +1,1 @@
+"""The two levels, wired together from the other packages."""
