@@ -1,0 +1,1 @@
+"""Folds, metrics and statistical tests on held-out predictions."""

@@ -1,0 +1,86 @@
+"""Scores of held-out predictions.
+
+`labels` are class numbers from 0, and `probabilities` is people x classes. With two classes, 1 is the positive one.
+A score that the people given cannot define, such as the AUC of one class, is NaN.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.stats import rankdata
+
+
+def auc(labels: NDArray, probabilities: NDArray, groups: ArrayLike | None = None) -> float:
+    """Area under the ROC curve; for more than two classes, the mean of each class against the rest.
+
+    With `groups`, only pairs of people in the same group are compared. Passing sites gives the
+    within-site AUC, to which telling sites apart adds nothing.
+    """
+    groups = np.zeros(len(labels)) if groups is None else np.asarray(groups)
+    members = [groups == group for group in np.unique(groups)]
+    areas = []
+    for k in _scored_classes(probabilities.shape[1]):
+        counts = [_ordered_pairs(labels[rows] == k, probabilities[rows, k]) for rows in members]
+        pairs = sum(total for _, total in counts)
+        areas.append(sum(ordered for ordered, _ in counts) / pairs if pairs else np.nan)
+    return _mean_of_defined(areas)
+
+
+def balanced_accuracy(labels: NDArray, predicted: NDArray) -> float:
+    """Mean recall of the classes present."""
+    return _mean_of_defined(_share(predicted[labels == k] == k) for k in np.unique(labels))
+
+
+def scores(labels: NDArray, predicted: NDArray, probabilities: NDArray) -> dict[str, float]:
+    """The usual figures at once. For more than two classes, sensitivity and specificity are means over classes."""
+    classes = _scored_classes(probabilities.shape[1])
+    return {
+        "auc": auc(labels, probabilities),
+        "accuracy": _share(predicted == labels),
+        "sensitivity": _mean_of_defined(_share(predicted[labels == k] == k) for k in classes),
+        "specificity": _mean_of_defined(_share(predicted[labels != k] != k) for k in classes),
+        "balanced_accuracy": balanced_accuracy(labels, predicted),
+        "brier": brier(labels, probabilities),
+    }
+
+
+def brier(labels: NDArray, probabilities: NDArray) -> float:
+    """Half the mean squared error over classes, which runs from 0 to 1 and is the usual score for two classes."""
+    return float(np.square(probabilities - np.eye(probabilities.shape[1])[labels]).sum(axis=1).mean() / 2)
+
+
+def reliability(labels: NDArray, probabilities: NDArray, bins: int = 10) -> NDArray[np.float64]:
+    """Rows of (count, mean predicted probability, observed share), for each occupied bin of equal width."""
+    classes = _scored_classes(probabilities.shape[1])
+    stated = probabilities[:, classes].ravel()
+    happened = (labels[:, None] == np.array(classes)).ravel()
+    where = np.minimum((stated * bins).astype(int), bins - 1)
+    return np.array(
+        [[(rows := where == b).sum(), stated[rows].mean(), happened[rows].mean()] for b in np.unique(where)]
+    )
+
+
+def calibration_error(labels: NDArray, probabilities: NDArray) -> float:
+    """Expected calibration error: the mean gap between predicted probability and observed share."""
+    count, stated, observed = reliability(labels, probabilities).T
+    return float(np.average(np.abs(stated - observed), weights=count))
+
+
+def _scored_classes(classes: int) -> list[int]:
+    return [1] if classes == 2 else list(range(classes))
+
+
+def _ordered_pairs(positive: NDArray[np.bool_], score: NDArray) -> tuple[float, int]:
+    """Mann-Whitney U, with ties as halves, and the number of positive-negative pairs."""
+    count = int(positive.sum())
+    return float(rankdata(score)[positive].sum()) - count * (count + 1) / 2, count * (len(positive) - count)
+
+
+def _share(hits: NDArray[np.bool_]) -> float:
+    return float(hits.mean()) if len(hits) else np.nan
+
+
+def _mean_of_defined(values: Iterable[float]) -> float:
+    defined = [value for value in values if not np.isnan(value)]
+    return float(np.mean(defined)) if defined else np.nan
