@@ -1,0 +1,182 @@
+"""Simulated parcel series of patients and controls, with planted communities and lesion biotypes.
+
+A parcel's series is a weighted sum of its community's signal, a brain-wide signal, the other communities'
+signals, noise shared with its neighbours and noise of its own. The weights differ between people, and a
+lesion changes the first two.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.cluster import KMeans
+
+N_COMMUNITIES = 7
+BIOTYPES = ("both lowered", "intra lowered", "both raised")
+# Changes in (intra, inter) Fisher-z connectivity at ``effect=1``. With 400 frames at a TR of 2 s they
+# come to mean z-scores of about (-4.3, -1.7), (-2.8, 0) and (+2.6, +1.3).
+SHIFTS = np.array([[-0.425, -0.152], [-0.285, 0.0], [0.30, 0.122]])
+STRENGTH_RANGE = (0.7, 1.3)
+COMMUNITY_WEIGHT, GLOBAL_WEIGHT = 0.52, 0.40
+LABEL_NOISE = 0.05
+# Whether a stronger lesion of each biotype makes histology IIb, and freedom from seizures, likelier.
+LABEL_SLOPES = {"histology": np.array([1, -1, 1]), "outcome": np.array([-1, 1, 1])}
+LABEL_NAMES = {"histology": ("IIa", "IIb"), "outcome": ("not-free", "free")}
+
+
+@dataclass(frozen=True)
+class SimulatedLesion:
+    """Lesional parcels (column numbers), each with its biotype (a place in ``BIOTYPES``) and strength."""
+
+    parcels: np.ndarray
+    biotypes: np.ndarray
+    strengths: np.ndarray
+
+
+@dataclass(frozen=True)
+class SimulatedCohort:
+    """``series`` (frames x parcels) and ``lesions`` (patients only) are keyed by ``participant_id``."""
+
+    series: dict[str, np.ndarray]
+    lesions: dict[str, SimulatedLesion]
+    participants: pd.DataFrame
+    communities: np.ndarray
+
+
+def simulate_cohort(
+    centroids: np.ndarray,
+    adjacency: np.ndarray | sparse.sparray,
+    *,
+    n_patients: int = 27,
+    n_controls: int = 34,
+    n_frames: int = 400,
+    repetition_time: float = 2.0,
+    effect: float = 1.0,
+    diagnosis_effect: float = 0.0,
+    seed: int = 0,
+) -> SimulatedCohort:
+    """Simulate a cohort on the parcels given by ``centroids`` (parcels x 3) and their ``adjacency``.
+
+    ``effect`` scales every lesion's change in connectivity: 1 is strong and 0 is none.
+    ``diagnosis_effect`` couples two pairs of communities in every patient: 1 adds a correlation of about
+    0.4 between their signals. Series have unit variance, nearly all of it within 0.01-0.08 Hz.
+    """
+    rng = np.random.default_rng(seed)
+    neighbours = sparse.csr_array(adjacency).astype(bool).astype(np.float32)
+    communities = _plant_communities(centroids, rng)
+    is_patient = rng.permutation(np.arange(n_patients + n_controls) < n_patients)
+    ids = [f"sub-{number + 1:0{max(2, len(str(len(is_patient))))}d}" for number in range(len(is_patient))]
+    patients = [person for person, ill in zip(ids, is_patient, strict=True) if ill]
+    lesions = {person: plant_lesion(neighbours, order % len(BIOTYPES), rng) for order, person in enumerate(patients)}
+    brain = _Brain(communities, _smoother(neighbours), n_frames, repetition_time)
+    series = {person: brain.scan(lesions.get(person), effect, diagnosis_effect, rng) for person in ids}
+    return SimulatedCohort(series, lesions, describe_people(ids, lesions, rng), communities)
+
+
+def plant_lesion(neighbours: sparse.csr_array, biotype: int, rng: np.random.Generator) -> SimulatedLesion:
+    """Grow a lesion of 1 to 27 parcels (8 on average). Half of the larger ones hold a second biotype."""
+    n_parcels = neighbours.shape[0]
+    size = min(int(rng.geometric(1 / 8)), 27, max(1, n_parcels // 30))
+    parcels = [int(rng.integers(n_parcels))]
+    while len(parcels) < size:
+        contacts = neighbours[parcels].sum(axis=0)
+        contacts[parcels] = 0
+        if not contacts.any():
+            break
+        parcels.append(int(rng.choice(n_parcels, p=contacts**2 / np.sum(contacts**2, dtype=float))))
+    zones = np.zeros(len(parcels), dtype=int)
+    if len(parcels) >= 6 and rng.random() < 0.5:
+        links = neighbours[parcels][:, parcels]
+        steps = sparse.csgraph.shortest_path(links, unweighted=True, indices=len(parcels) - 1)
+        zones[np.argsort(steps, kind="stable")[: len(parcels) // 3]] = 1
+    biotypes = np.array([biotype, (biotype + rng.integers(1, len(BIOTYPES))) % len(BIOTYPES)])
+    return SimulatedLesion(np.array(parcels), biotypes[zones], rng.uniform(*STRENGTH_RANGE, size=2)[zones])
+
+
+def describe_people(ids: list[str], lesions: dict[str, SimulatedLesion], rng: np.random.Generator) -> pd.DataFrame:
+    """The participants table. Histology and outcome follow a lesion's biotypes and its strength within them."""
+    table = pd.DataFrame(
+        {
+            "participant_id": ids,
+            "diagnosis": ["fcd" if person in lesions else "control" for person in ids],
+            "age": np.clip(rng.normal(28, 8, len(ids)), 10, 60).round(1),
+            "sex": rng.choice(["F", "M"], len(ids)),
+            "site": rng.permutation(np.resize(["north", "south"], len(ids))),
+        }
+    )
+    for target, slopes in LABEL_SLOPES.items():
+        leanings = {person: np.mean(slopes[one.biotypes] * (one.strengths - 1)) for person, one in lesions.items()}
+        labels = {
+            person: LABEL_NAMES[target][int(leaning + rng.normal(0, LABEL_NOISE) > 0)]
+            for person, leaning in leanings.items()
+        }
+        table[target] = table["participant_id"].map(labels)
+    return table
+
+
+def _plant_communities(centroids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each community is up to three regions, mirrored in the two hemispheres."""
+    mirrored = np.column_stack([np.abs(centroids[:, 0]), centroids[:, 1:]])
+    n_regions = N_COMMUNITIES * int(np.clip(len(centroids) // 70, 1, 3))
+    regions = KMeans(n_regions, n_init=1, random_state=int(rng.integers(2**31))).fit_predict(mirrored)
+    return rng.permutation(n_regions)[regions] % N_COMMUNITIES
+
+
+def _smoother(neighbours: sparse.csr_array) -> sparse.csr_array:
+    """A matrix that turns white noise into unit-variance noise shared between neighbours."""
+    kernel = neighbours + 1.5 * sparse.eye_array(neighbours.shape[0])
+    return sparse.csr_array(sparse.diags_array(1 / np.sqrt(kernel.power(2).sum(axis=1))) @ kernel)
+
+
+@dataclass(frozen=True)
+class _Brain:
+    """What the people of a cohort have in common."""
+
+    communities: np.ndarray
+    smoother: sparse.csr_array
+    n_frames: int
+    repetition_time: float
+
+    def scan(
+        self, lesion: SimulatedLesion | None, effect: float, diagnosis_effect: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """One person's series, frames x parcels."""
+        n_parcels = len(self.communities)
+        weights = self._personal_weights(rng)
+        sources = self._slow_noise(N_COMMUNITIES + 1, rng)
+        if lesion is not None:
+            self._apply_lesion(weights, lesion, effect)
+            coupling = 0.45 * diagnosis_effect
+            sources[[1, 3]] = (sources[[1, 3]] + coupling * sources[[0, 2]]) / np.hypot(1, coupling)
+        shared = np.linalg.norm(weights, axis=1, keepdims=True)
+        weights *= np.minimum(1, 0.99 / shared)
+        noise = (self.smoother @ self._slow_noise(n_parcels, rng) + self._slow_noise(n_parcels, rng)) / np.sqrt(2)
+        series = weights @ sources + np.sqrt(1 - np.minimum(shared, 0.99) ** 2) * noise
+        return np.ascontiguousarray(series.T, dtype=np.float32)
+
+    def _personal_weights(self, rng: np.random.Generator) -> np.ndarray:
+        """Parcels x (communities, then the brain-wide signal). They vary by person, community and place."""
+        n_parcels = len(self.communities)
+        weights = 0.06 * (self.smoother @ rng.standard_normal((n_parcels, N_COMMUNITIES + 1)))
+        own = COMMUNITY_WEIGHT * rng.lognormal(0, 0.04) * rng.lognormal(0, 0.04, N_COMMUNITIES)
+        weights[np.arange(n_parcels), self.communities] += own[self.communities]
+        weights[:, -1] += GLOBAL_WEIGHT * rng.lognormal(0, 0.06)
+        return weights
+
+    def _apply_lesion(self, weights: np.ndarray, lesion: SimulatedLesion, effect: float) -> None:
+        """Solve for the two weights that shift each lesional parcel's mean Fisher z as its biotype asks."""
+        own = self.communities[lesion.parcels]
+        shifts = effect * lesion.strengths[:, None] * SHIFTS[lesion.biotypes]
+        inter = weights[lesion.parcels, -1] * GLOBAL_WEIGHT
+        intra = weights[lesion.parcels, own] * COMMUNITY_WEIGHT + inter
+        intra, inter = np.tanh(np.arctanh(np.column_stack([intra, inter])) + shifts).T
+        weights[lesion.parcels, -1] = inter / GLOBAL_WEIGHT
+        weights[lesion.parcels, own] = (intra - inter) / COMMUNITY_WEIGHT
+
+    def _slow_noise(self, n_series: int, rng: np.random.Generator) -> np.ndarray:
+        """Unit-variance series x frames, with little power outside 0.01-0.08 Hz."""
+        frequencies = np.fft.rfftfreq(self.n_frames, self.repetition_time)
+        gain = np.where((frequencies >= 0.01) & (frequencies <= 0.08), 1.0, 0.2) * (frequencies > 0)
+        series = np.fft.irfft(np.fft.rfft(rng.standard_normal((n_series, self.n_frames))) * gain, self.n_frames)
+        return series / series.std(axis=1, keepdims=True)
