@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class UsageError(InputError):
     """The command was called wrongly (exit status 2)."""
+
+
+class TooFewError(InputError):
+    """The cohort is too small for an analysis. One that was not asked for by name is then left out, not failed."""

@@ -1,0 +1,232 @@
+"""The options of `fcbiotype`, and the frozen settings that they become."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from bids_app import __version__
+from bids_app.cli import values
+from bids_app.cli.values import absolute_path, bounded
+from bids_app.runtime.limits import available_cpus, available_memory_mb
+from bids_app.settings import Denoising, Selection, Settings
+
+AddOption = Callable[..., None]
+Record = TypeVar("Record", Denoising, Selection, Settings)
+MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """An option that is not given stays out of the result, so `Settings` alone holds the defaults."""
+    parser = argparse.ArgumentParser(
+        prog="fcbiotype",
+        usage="%(prog)s BIDS_DIR OUTPUT_DIR {participant,group} [options]",
+        description="Parcellated connectomes from fMRIPrep outputs (participant), then classification on a "
+        "population graph and biotyping of focal cortical dysplasia (group).",
+        epilog="Options take both --a-b and --a_b. Exit status: 0 done, 1 an input failed, 2 a wrong call.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "bids_dir",
+        metavar="BIDS_DIR",
+        type=absolute_path,
+        help="an fMRIPrep output folder, or one that holds it; for group, also a folder of parcellated time series",
+    )
+    parser.add_argument("output_dir", metavar="OUTPUT_DIR", type=absolute_path, help="where results are written")
+    parser.add_argument("level", choices=["participant", "group"], help="the analysis level")
+    parser.add_argument("--version", action="version", version=f"fcbiotype {__version__}")
+    for title, add_options in [
+        ("choosing the data", _add_selection),
+        ("running", _add_running),
+        ("participant level", _add_participant),
+        ("group level", _add_group),
+        ("group level: classification", _add_classification),
+        ("group level: biotyping", _add_biotyping),
+    ]:
+        add_options(parser.add_argument_group(title).add_argument)  # type: ignore[arg-type]
+    return parser
+
+
+def parse_settings(arguments: Sequence[str]) -> Settings:
+    """Parse a command line. A wrong call prints its cause and exits with status 2."""
+    parser = build_parser()
+    given = vars(parser.parse_args([_with_hyphens(argument) for argument in arguments]))
+    given = {
+        name: tuple(dict.fromkeys(v)) if isinstance(v, list) and name != "band_pass" else v for name, v in given.items()
+    }
+    if "band_pass" in given:
+        low, high = given["band_pass"] = tuple(given["band_pass"])
+        if 0 < high <= low:
+            parser.error(f"--band-pass takes LOW then HIGH, but {low:g} is not below {high:g}")
+    given.setdefault("nprocs", available_cpus())
+    given.setdefault("mem_mb", available_memory_mb())
+    return _fill(Settings, given | {"selection": _fill(Selection, given), "denoising": _fill(Denoising, given)})
+
+
+def _fill(record: type[Record], given: dict[str, Any]) -> Record:
+    return record(**{field.name: given[field.name] for field in fields(record) if field.name in given})
+
+
+def _with_hyphens(argument: str) -> str:
+    if not argument.startswith("--"):
+        return argument
+    option, equals, value = argument.partition("=")
+    return option.replace("_", "-") + equals + value
+
+
+def _add_selection(add: AddOption) -> None:
+    for option, name, prefix in [
+        ("--participant-label", "participants", "sub"),
+        ("--session-label", "sessions", "ses"),
+        ("--task", "tasks", "task"),
+    ]:
+        label = values.entity_label(prefix)
+        add(option, dest=name, type=label, metavar="LABEL", help=f"only these {name} (default: all)", **MANY)
+    add(
+        "--bids-filter-file",
+        dest="filter_file",
+        type=absolute_path,
+        metavar="FILE",
+        help='JSON of pybids entities to match, such as {"bold": {"acquisition": "mb4"}}',
+    )
+    add(
+        "--space",
+        help="such as MNI152NLin6Asym or MNI152NLin6Asym:res-2 (default: the first present of "
+        "MNI152NLin2009cAsym, MNI152NLin6Asym, fsLR, fsaverage5, fsaverage)",
+    )
+    add(
+        "--lesions",
+        type=absolute_path,
+        metavar="DIR",
+        help="folder of masks named sub-*_label-lesion_{roi,mask}.* (default: BIDS_DIR and the raw data set around it)",
+    )
+    add("--model", type=absolute_path, metavar="DIR", help="score people with this saved model, and train nothing")
+
+
+def _add_running(add: AddOption) -> None:
+    add("--nprocs", "--n-cpus", type=bounded(int, 1), metavar="N", help="CPUs to use (default: the job's allocation)")
+    add("--mem-mb", type=bounded(int, 1), metavar="MB", help="memory to use (default: the job's allocation)")
+    add("-w", "--work-dir", type=absolute_path, metavar="DIR", help="keep working files here (default: temporary)")
+    add(
+        "--use-plugin",
+        dest="plugin_file",
+        type=absolute_path,
+        metavar="FILE",
+        help="YAML or JSON with a nipype `plugin` and its `plugin_args`, to run the participant level with",
+    )
+    add("--random-seed", dest="seed", type=bounded(int, 0, 2**31 - 1), metavar="N", help="(default: 0)")
+    add("--device", type=values.device_name, metavar="{auto,cpu,cuda,cuda:N}", help="(default: auto)")
+    add("--no-reports", dest="reports", action="store_false", help="write no HTML pages")
+    add("--reports-only", action="store_true", help="redraw the HTML pages from the outputs, and compute nothing")
+    add(
+        "--skip-bids-validation",
+        "--skip-bids-validator",
+        dest="validate",
+        action="store_false",
+        help="do not check the structure of BIDS_DIR",
+    )
+    add("-v", "--verbose", action="store_true", help="show nipype's log, and the traceback of an unexpected error")
+
+
+def _add_participant(add: AddOption) -> None:
+    add(
+        "--atlases",
+        metavar="NAME_OR_PATH",
+        help="AAL90, AAL116, AAL1000, Schaefer100, Schaefer200, Schaefer400, Schaefer1000, or a *_atlas-<A>_dseg image "
+        "with an index, name TSV beside it (default: AAL90 AAL1000; on fsLR, Schaefer100 Schaefer1000)",
+        **MANY,
+    )
+    add(
+        "--atlas-dir",
+        type=absolute_path,
+        metavar="DIR",
+        help="where fcbiotype-atlases put the Schaefer atlases (default: $FCBIOTYPE_ATLAS_DIR)",
+    )
+    add(
+        "--confounds",
+        metavar="NAME",
+        help="8P, 9P, 24P, 27P, 36P, acompcor, none, or columns of the confounds table (default: 8P)",
+        **MANY,
+    )
+    amount = bounded(float, 0)
+    add(
+        "--band-pass",
+        nargs=2,
+        type=amount,
+        metavar=("LOW", "HIGH"),
+        help="in Hz; 0 turns an edge off (default: 0.01 0.08)",
+    )
+    add("--fd-threshold", type=amount, metavar="MM", help="censor frames that move more; 0 is off (default: 0.5)")
+    add(
+        "--dummy-scans",
+        type=values.dummy_scans,
+        metavar="N",
+        help="frames to drop at the start (default: auto, those that fMRIPrep flags)",
+    )
+    add(
+        "--min-coverage",
+        type=bounded(float, 0, 1),
+        metavar="FRACTION",
+        help="a parcel with less of it covered is n/a (default: 0.5)",
+    )
+    add("--min-time", type=amount, metavar="SECONDS", help="exclude a run that keeps less (default: 120)")
+    add("--min-dof", type=amount, metavar="N", help="exclude a run with fewer degrees of freedom (default: 10)")
+
+
+def _add_group(add: AddOption) -> None:
+    add(
+        "--participants",
+        dest="participants_file",
+        type=absolute_path,
+        metavar="FILE",
+        help="the participant table (default: participants.tsv of BIDS_DIR, or of the raw data set around it)",
+    )
+    add("--analyses", choices=["classification", "biotyping"], help="(default: each that the data allows)", **MANY)
+    add(
+        "--recode",
+        dest="recodings",
+        type=values.recoding,
+        metavar="COLUMN:NEW=OLD,OLD",
+        help="group a column's values, such as outcome:free=IA,IB; OLD may be * for all others, and NEW may be n/a",
+        **MANY,
+    )
+    add(
+        "--positive-class",
+        dest="positive_classes",
+        type=values.column_value,
+        metavar="COLUMN=VALUE",
+        help="the class whose probability is reported (default: not the controls, else the rarer one)",
+        **MANY,
+    )
+    add(
+        "--controls",
+        type=values.column_value,
+        metavar="COLUMN=VALUE",
+        help="who the controls are (default: control, hc or healthy in group or diagnosis)",
+    )
+    add("--site-column", metavar="COLUMN", help="(default: site)")
+
+
+def _add_classification(add: AddOption) -> None:
+    add("--classification-atlas", metavar="NAME", help="(default: the coarsest available)")
+    add("--target", metavar="COLUMN", help="the column to predict (default: diagnosis, else group)")
+    add("--covariates", metavar="COLUMN", help="columns given to the models beside imaging (default: none)", **MANY)
+    add(
+        "--models",
+        metavar="NAME",
+        help="cgl-plus, cgl-dgc, cgl-knn, dgc, knn, mlp, population-gcn, tangent, covariates, tangent-covariates, "
+        "site-motion (default: cgl-plus, cgl-dgc and each of the last four that the data allows)",
+        **MANY,
+    )
+    add("--cv", choices=["stratified", "site"], help="stratified folds, or leave one site out (default: stratified)")
+    add("--folds", type=bounded(int, 2), metavar="N", help="(default: 5)")
+    add("--repeats", type=bounded(int, 1, 1000), metavar="N", help="(default: 1)")
+    add("--epochs", type=bounded(int, 1), metavar="N", help="(default: each model's own)")
+
+
+def _add_biotyping(add: AddOption) -> None:
+    add("--biotyping-atlas", metavar="NAME", help="(default: the finest available)")
+    add("--biotype-targets", metavar="COLUMN", help="columns to predict (default: histology outcome)", **MANY)
+    add("--biotypes", type=bounded(int, 1, 20), metavar="K", help="how many biotypes (default: chosen from the data)")
+    add("--permutations", type=bounded(int, 0, 100_000), metavar="N", help="label permutations (default: 1000)")

@@ -1,0 +1,44 @@
+"""Choosing the torch device."""
+
+import warnings
+from pathlib import Path
+
+import torch
+
+from bids_app.errors import UsageError
+from bids_app.runtime.progress import say
+
+
+def choose_device(name: str) -> torch.device:
+    """The device for `--device name`. `auto` takes a usable GPU, else the CPU, and says which and why."""
+    if name == "cpu":
+        return torch.device("cpu")
+    device = torch.device("cuda" if name == "auto" else name)
+    problem = _why_unusable(device)
+    if problem is None:
+        say(f"Device: {device} ({torch.cuda.get_device_name(device)})")
+        return device
+    if name != "auto":
+        raise UsageError(f"--device {name} cannot be used: {problem}. Use --device cpu to run without a GPU.")
+    say(f"Device: cpu ({problem})")
+    return torch.device("cpu")
+
+
+def _why_unusable(device: torch.device) -> str | None:
+    with warnings.catch_warnings(record=True) as caught:  # torch reports an old driver only as a warning
+        warnings.simplefilter("always")
+        available = torch.cuda.is_available()
+    if not available:
+        if not Path("/dev/nvidiactl").exists():
+            return "no GPU is visible; a container needs docker run --gpus all, or singularity run --nv"
+        if torch.version.cuda is None:
+            return f"a GPU is visible, but torch {torch.__version__} was built without CUDA"
+        cause = str(caught[0].message).splitlines()[0] if caught else "check CUDA_VISIBLE_DEVICES and the driver"
+        return f"a GPU is present, but torch (CUDA {torch.version.cuda}) cannot use it: {cause}"
+    if (device.index or 0) >= torch.cuda.device_count():
+        return f"only {torch.cuda.device_count()} GPU(s) are visible, numbered from 0"
+    try:
+        torch.ones(1, device=device).sum().item()
+    except RuntimeError as error:
+        return f"the GPU cannot run this build of torch: {str(error).splitlines()[0]}"
+    return None
