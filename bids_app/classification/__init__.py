@@ -1,0 +1,1 @@
+"""Classification of people from their parcel time series: graph encoders, population graphs and baselines."""

@@ -1,0 +1,62 @@
+"""Cross-validation in which everything, down to imputation, is fitted on a fold's training people alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bids_app.classification.models import Shared, make_model
+from bids_app.classification.sample import UNLABELLED, Sample
+from bids_app.errors import InputError
+from bids_app.evaluation.folds import Fold, site_folds, stratified_folds
+
+MIN_CLASS = 3
+_MIN_TRAINING_CLASS = 2
+
+
+def make_folds(
+    labels: NDArray, sites: NDArray | None, by_site: bool = False, folds: int = 5, repeats: int = 1, seed: int = 0
+) -> list[Fold]:
+    """Folds of the labelled people, at most as many as the smallest class has people.
+
+    Unlabelled people join every training set, but for those of a held-out site.
+    """
+    labelled, unlabelled = np.flatnonzero(labels != UNLABELLED), np.flatnonzero(labels == UNLABELLED)
+    places = np.zeros(len(labels)) if sites is None else sites
+    if by_site:
+        splits = site_folds(places[labelled], repeats)
+    else:
+        count = min(folds, int(np.bincount(labels[labelled]).min()))
+        splits = stratified_folds(labels[labelled], count, repeats, seed, places[labelled])
+    made = []
+    for split in splits:
+        train, test = labelled[split.train], labelled[split.test]
+        if np.bincount(labels[train], minlength=labels.max() + 1).min() < _MIN_TRAINING_CLASS:
+            held = f"the site {places[test[0]]}" if by_site else "a fold"
+            raise InputError(
+                f"Holding out {held} leaves a class with under {_MIN_TRAINING_CLASS} people to train on. "
+                "Use --cv stratified, with more --folds."
+            )
+        joining = unlabelled[places[unlabelled] != places[test[0]]] if by_site else unlabelled
+        made.append(replace(split, train=np.union1d(train, joining), test=test))
+    return made
+
+
+def predict_fold(
+    sample: Sample,
+    labels: NDArray,
+    fold: Fold,
+    models: Sequence[str],
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+) -> dict[str, NDArray[np.float64]]:
+    """Each named model's class probabilities for the fold's held-out people."""
+    seed = int(np.random.default_rng([seed, fold.repeat, fold.fold]).integers(2**31))
+    train, test = sample[fold.train], sample[fold.test]
+    shared: Shared = {}
+    return {
+        name: make_model(name, epochs, seed, device).fit(train, labels[fold.train], shared).predict_proba(test)
+        for name in models
+    }

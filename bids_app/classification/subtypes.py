@@ -1,0 +1,81 @@
+"""Subtypes within a class. k-means splits any cloud, so a split counts only if it beats one Gaussian cloud's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import stats
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+from bids_app.classification.connectome import leading_components
+
+MIN_SUBTYPE = 8
+_MAX_SUBTYPES = 5
+_DIMENSIONS = 10
+_NULL_CLOUDS = 39
+_RESAMPLES = 20
+_ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Subtypes:
+    members: NDArray[np.intp]  # each person's subtype, from 1 (the largest)
+    p: float = np.nan  # of the best split, against Gaussian clouds, allowing for the choice of k
+    stability: float = np.nan  # mean adjusted Rand index between the split and its refits on 80% of the people
+
+
+def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
+    """Split people into 2 to 5 subtypes where the data support it, and otherwise leave them as one."""
+    one = np.ones(len(embeddings), dtype=np.intp)
+    counts = range(2, min(_MAX_SUBTYPES, len(embeddings) // MIN_SUBTYPE) + 1)
+    if not counts or len(np.unique(embeddings, axis=0)) <= _MAX_SUBTYPES:
+        return Subtypes(one)
+    points, rng = leading_components(embeddings, _DIMENSIONS), np.random.default_rng(seed)
+    # On arrays this small, k-means spends more on its threads than it gains.
+    with threadpool_limits(1):
+        count, p = _best_count(points, counts, rng)
+        if p > _ALPHA:
+            return Subtypes(one, p)
+        clusters = _k_means(points, count, restarts=10).labels_
+        subsets = (rng.permutation(points)[: len(points) * 4 // 5] for _ in range(_RESAMPLES))
+        agreement = [adjusted_rand_score(clusters, _k_means(subset, count).predict(points)) for subset in subsets]
+    by_size = np.argsort(-np.bincount(clusters), kind="stable").argsort()
+    return Subtypes(by_size[clusters] + 1, p, float(np.mean(agreement)))
+
+
+def site_association(members: NDArray, sites: NDArray | None) -> tuple[float, float]:
+    """Cramér's V between subtype and site, and its chi-squared p-value; NaN without two of each."""
+    table = np.empty((0, 0)) if sites is None else pd.crosstab(members, sites).to_numpy()
+    if min(table.shape) < 2:
+        return np.nan, np.nan
+    return float(stats.contingency.association(table)), float(stats.chi2_contingency(table).pvalue)
+
+
+def motion_association(members: NDArray, motion: NDArray | None) -> float:
+    """The Kruskal-Wallis p-value of motion across subtypes; NaN where it cannot be tested."""
+    table = pd.DataFrame({"subtype": members, "motion": motion}).dropna()
+    if table.nunique().min() < 2:
+        return np.nan
+    return float(stats.kruskal(*(group for _, group in table.groupby("subtype").motion)).pvalue)
+
+
+def _best_count(points: NDArray, counts: range, rng: np.random.Generator) -> tuple[int, float]:
+    """The k whose clusters are tightest against those of Gaussian clouds of the same spread, and its p-value."""
+    clouds = [points, *(_gaussian_twin(points, rng) for _ in range(_NULL_CLOUDS))]
+    looseness = np.log([[_k_means(cloud, count).inertia_ for count in counts] for cloud in clouds])
+    gaps = looseness[1:].mean(axis=0) - looseness
+    strongest = (gaps / gaps[1:].std(axis=0).clip(min=1e-9)).max(axis=1)
+    return counts[gaps[0].argmax()], float(np.mean(strongest >= strongest[0]))
+
+
+def _gaussian_twin(points: NDArray, rng: np.random.Generator) -> NDArray:
+    """A Gaussian cloud with exactly the variances of these principal components, and uncorrelated as they are."""
+    noise = rng.standard_normal(points.shape)
+    return np.linalg.qr(noise - noise.mean(axis=0))[0] * np.linalg.norm(points, axis=0)
+
+
+def _k_means(points: NDArray, count: int, restarts: int = 3) -> KMeans:
+    return KMeans(count, n_init=restarts, random_state=0).fit(points)

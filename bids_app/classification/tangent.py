@@ -1,0 +1,70 @@
+"""Connectomes as vectors in the tangent space at the training people's mean covariance."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bids_app.classification.sample import Sample, Scan, ledoit_wolf, scores_or_zeros, upper
+from bids_app.classification.state import Estimator
+
+_SHRINKAGE = 0.3
+
+
+def on_eigenvalues(matrix: NDArray, function: Callable[[NDArray], NDArray]) -> NDArray:
+    """A function of a symmetric matrix, such as its logarithm or a power."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * function(values)) @ vectors.T
+
+
+def complete(covariance: NDArray, present: NDArray, typical: NDArray) -> NDArray:
+    """Fill the rows of missing parcels as if they followed the others the way they do in `typical`.
+
+    Unlike filling entry by entry, this leaves the matrix positive definite.
+    """
+    if present.all():
+        return covariance
+    known = np.ix_(present, present)
+    slopes = np.linalg.solve(typical[known], typical[present]).T
+    return typical + slopes @ (covariance[known] - typical[known]) @ slopes.T
+
+
+def robust_correlation(series: NDArray) -> NDArray[np.float64]:
+    """Correlations with every frame given the same length, so that spikes weigh no more than quiet frames.
+
+    They are shrunk 30% towards the identity. Ledoit-Wolf takes frames to be independent, and so shrinks
+    band-passed series too little, and each site by a different amount.
+    """
+    directions = scores_or_zeros(series / np.linalg.norm(series, axis=1, keepdims=True).clip(min=1e-6))
+    correlation = (1 - _SHRINKAGE) * (directions.T @ directions).astype(np.float64) / len(series)
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+class TangentFeatures(Estimator):
+    """log(R^-1/2 C R^-1/2) above the diagonal, where R is the log-Euclidean mean of the covariances C.
+
+    C is Ledoit-Wolf's estimate, or with `robust` that of `robust_correlation`.
+    """
+
+    def __init__(self, robust: bool = False) -> None:
+        self.robust = robust
+
+    def fit(self, sample: Sample, labels: NDArray | None = None) -> Self:
+        logarithms = (on_eigenvalues(self._covariance(scan.series), np.log) for scan in sample.scans)
+        mean = sum(logarithms, start=np.zeros(1)) / len(sample)
+        self.reference_ = on_eigenvalues(mean, np.exp)
+        self.whitening_ = on_eigenvalues(mean, lambda values: np.exp(-values / 2))
+        return self
+
+    def transform(self, sample: Sample) -> NDArray[np.float32]:
+        return np.array([self._project(scan) for scan in sample.scans])
+
+    def _covariance(self, series: NDArray) -> NDArray[np.float64]:
+        return robust_correlation(series) if self.robust else ledoit_wolf(series)
+
+    def _project(self, scan: Scan) -> NDArray[np.float32]:
+        series = scan.series
+        covariance = complete(self._covariance(series), np.any(series, axis=0), self.reference_)
+        return upper(on_eigenvalues(self.whitening_ @ covariance @ self.whitening_, np.log)).astype(np.float32)

@@ -1,0 +1,112 @@
+"""What the networks' training loops share. Nothing here makes the host wait for a GPU inside a loop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from bids_app.classification.sample import UNLABELLED
+from bids_app.errors import InputError
+from bids_app.evaluation.folds import deal
+
+Result = TypeVar("Result")
+_VALIDATION_PARTS = 8
+_SMALLEST_BATCH = 4
+
+
+@contextmanager
+def seeded(seed: int, device: str) -> Iterator[None]:
+    """Make torch's work repeatable inside the block, and leave its global state as it was."""
+    on_gpu = torch.device(device).type == "cuda"
+    strict, warn = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    with torch.random.fork_rng(devices=[torch.device(device)] if on_gpu else []):
+        torch.manual_seed(seed)
+        if on_gpu:
+            torch.use_deterministic_algorithms(True, warn_only=True)
+        try:
+            yield
+        finally:
+            if on_gpu:
+                torch.use_deterministic_algorithms(strict, warn_only=warn)
+
+
+def with_batch_that_fits(work: Callable[[int], Result], batch: int) -> Result:
+    """Call `work(batch)`, starting again with half the batch whenever the GPU runs out of memory."""
+    while True:
+        try:
+            return work(batch)
+        except torch.OutOfMemoryError:
+            batch //= 2
+        if batch < _SMALLEST_BATCH:
+            raise InputError("The GPU has too little free memory for this cohort. Free some, or use --device cpu.")
+        torch.cuda.empty_cache()
+
+
+def split_for_validation(labels: NDArray, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Rows to train on, and an eighth of the labelled rows to choose the epoch on (none in a tiny sample)."""
+    eligible = np.flatnonzero(labels != UNLABELLED)
+    if len(eligible) < 3 * _VALIDATION_PARTS:
+        return np.arange(len(labels)), eligible[:0]
+    validation = eligible[deal(labels[eligible], _VALIDATION_PARTS, np.random.default_rng(seed)) == 0]
+    return np.setdiff1d(np.arange(len(labels)), validation), validation
+
+
+def even_batches(rows: Tensor, batch: int) -> tuple[Tensor, ...]:
+    """Batches of near-equal size, at most `batch`, so that the last is never a lone row."""
+    return rows.tensor_split(max(1, -(-len(rows) // batch)))
+
+
+def contrastive_loss(views: Tensor, temperature: float = 0.1) -> Tensor:
+    """NT-Xent on N people's first views, then their second: each must pick out its partner by cosine similarity."""
+    views, people = nn.functional.normalize(views, dim=1), len(views) // 2
+    itself = torch.eye(len(views), dtype=torch.bool, device=views.device)
+    chances = (views @ views.T / temperature).masked_fill(itself, -torch.inf).log_softmax(dim=1)
+    return -(chances.diagonal(people).mean() + chances.diagonal(-people).mean()) / 2
+
+
+def train(
+    network: nn.Module,
+    losses: Callable[[int], Iterator[Tensor]],
+    validation_loss: Callable[[], Tensor] | None,
+    epochs: int,
+    rate: float,
+) -> None:
+    """The paper's schedule: Adam, weight decay 0.005, the rate halved every 20 epochs, the best epoch kept.
+
+    `losses(epoch)` yields one loss a step. With no validation loss, the last epoch is kept.
+    """
+    optimiser = torch.optim.Adam(network.parameters(), rate, weight_decay=0.005, fused=True)
+    schedule = torch.optim.lr_scheduler.StepLR(optimiser, step_size=20, gamma=0.5)
+    best = _BestWeights(network)
+    for epoch in range(epochs):
+        network.train()
+        for loss in losses(epoch):
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        schedule.step()
+        network.eval()
+        if validation_loss is not None:
+            with torch.no_grad():
+                best.consider(validation_loss())
+    if validation_loss is not None:
+        network.load_state_dict(best.weights)
+
+
+class _BestWeights:
+    """The weights at the lowest loss so far, chosen on the device."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.live = network.state_dict()
+        self.weights = {name: value.clone() for name, value in self.live.items()}
+        self.loss = torch.full((), torch.inf, device=next(network.parameters()).device)
+
+    def consider(self, loss: Tensor) -> None:
+        better = loss < self.loss
+        self.loss = torch.where(better, loss, self.loss)
+        for name, kept in self.weights.items():
+            torch.where(better, self.live[name], kept, out=kept)
