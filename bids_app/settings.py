@@ -83,3 +83,5 @@ class Settings:
     biotype_targets: tuple[str, ...] = ()
     biotypes: int | None = None
     permutations: int = 1000
+    biotype_covariates: tuple[str, ...] = ()
+    communities: str = "fitted"

@@ -230,3 +230,14 @@ def _add_biotyping(add: AddOption) -> None:
     add("--biotype-targets", metavar="COLUMN", help="columns to predict (default: histology outcome)", **MANY)
     add("--biotypes", type=bounded(int, 1, 20), metavar="K", help="how many biotypes (default: chosen from the data)")
     add("--permutations", type=bounded(int, 0, 100_000), metavar="N", help="label permutations (default: 1000)")
+    add(
+        "--biotype-covariates",
+        metavar="COLUMN",
+        help="adjust z-scores for these columns, such as age sex site; motion is mean FD (default: none)",
+        **MANY,
+    )
+    add(
+        "--communities",
+        choices=["fitted", "atlas"],
+        help="fit 7 communities to the controls, or take the atlas's Yeo networks (default: fitted)",
+    )
