@@ -6,6 +6,7 @@ lesion changes the first two.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from sklearn.cluster import KMeans
 
 N_COMMUNITIES = 7
 BIOTYPES = ("both lowered", "intra lowered", "both raised")
-# Changes in (intra, inter) Fisher-z connectivity at ``effect=1``. With 400 frames at a TR of 2 s they
+# Changes in (intra, inter) Fisher-z connectivity at `effect=1`. With 400 frames at a TR of 2 s they
 # come to mean z-scores of about (-4.3, -1.7), (-2.8, 0) and (+2.6, +1.3).
 SHIFTS = np.array([[-0.425, -0.152], [-0.285, 0.0], [0.30, 0.122]])
 STRENGTH_RANGE = (0.7, 1.3)
@@ -27,7 +28,7 @@ LABEL_NAMES = {"histology": ("IIa", "IIb"), "outcome": ("not-free", "free")}
 
 @dataclass(frozen=True)
 class SimulatedLesion:
-    """Lesional parcels (column numbers), each with its biotype (a place in ``BIOTYPES``) and strength."""
+    """Lesional parcels (column numbers), each with its biotype (a place in `BIOTYPES`) and strength."""
 
     parcels: np.ndarray
     biotypes: np.ndarray
@@ -36,7 +37,7 @@ class SimulatedLesion:
 
 @dataclass(frozen=True)
 class SimulatedCohort:
-    """``series`` (frames x parcels) and ``lesions`` (patients only) are keyed by ``participant_id``."""
+    """`series` (frames x parcels) and `lesions` (patients only) are keyed by `participant_id`."""
 
     series: dict[str, np.ndarray]
     lesions: dict[str, SimulatedLesion]
@@ -56,25 +57,33 @@ def simulate_cohort(
     diagnosis_effect: float = 0.0,
     seed: int = 0,
 ) -> SimulatedCohort:
-    """Simulate a cohort on the parcels given by ``centroids`` (parcels x 3) and their ``adjacency``.
+    """Simulate a cohort on the parcels given by `centroids` (parcels x 3) and their `adjacency`.
 
-    ``effect`` scales every lesion's change in connectivity: 1 is strong and 0 is none.
-    ``diagnosis_effect`` couples two pairs of communities in every patient: 1 adds a correlation of about
+    `effect` scales every lesion's change in connectivity: 1 is strong and 0 is none.
+    `diagnosis_effect` couples two pairs of communities in every patient: 1 adds a correlation of about
     0.4 between their signals. Series have unit variance, nearly all of it within 0.01-0.08 Hz.
     """
     rng = np.random.default_rng(seed)
     neighbours = sparse.csr_array(adjacency).astype(bool).astype(np.float32)
     communities = _plant_communities(centroids, rng)
-    is_patient = rng.permutation(np.arange(n_patients + n_controls) < n_patients)
-    ids = [f"sub-{number + 1:0{max(2, len(str(len(is_patient))))}d}" for number in range(len(is_patient))]
-    patients = [person for person, ill in zip(ids, is_patient, strict=True) if ill]
-    lesions = {person: plant_lesion(neighbours, order % len(BIOTYPES), rng) for order, person in enumerate(patients)}
-    brain = _Brain(communities, _smoother(neighbours), n_frames, repetition_time)
+    ids, lesions = plant_lesions(neighbours, n_patients, n_controls, rng)
+    brain = _Brain(communities, smoother(neighbours), n_frames, repetition_time)
     series = {person: brain.scan(lesions.get(person), effect, diagnosis_effect, rng) for person in ids}
     return SimulatedCohort(series, lesions, describe_people(ids, lesions, rng), communities)
 
 
-def plant_lesion(neighbours: sparse.csr_array, biotype: int, rng: np.random.Generator) -> SimulatedLesion:
+def plant_lesions(
+    neighbours: sparse.csr_array, n_patients: int, n_controls: int, rng: np.random.Generator
+) -> tuple[list[str], dict[str, SimulatedLesion]]:
+    """Everyone's id, and the lesions of those drawn as patients, with the biotypes in equal shares."""
+    is_patient = rng.permutation(np.arange(n_patients + n_controls) < n_patients)
+    ids = [f"sub-{number + 1:0{max(2, len(str(len(is_patient))))}d}" for number in range(len(is_patient))]
+    patients = [person for person, ill in zip(ids, is_patient, strict=True) if ill]
+    lesions = {person: _grow_lesion(neighbours, order % len(BIOTYPES), rng) for order, person in enumerate(patients)}
+    return ids, lesions
+
+
+def _grow_lesion(neighbours: sparse.csr_array, biotype: int, rng: np.random.Generator) -> SimulatedLesion:
     """Grow a lesion of 1 to 27 parcels (8 on average). Half of the larger ones hold a second biotype."""
     n_parcels = neighbours.shape[0]
     size = min(int(rng.geometric(1 / 8)), 27, max(1, n_parcels // 30))
@@ -123,10 +132,18 @@ def _plant_communities(centroids: np.ndarray, rng: np.random.Generator) -> np.nd
     return rng.permutation(n_regions)[regions] % N_COMMUNITIES
 
 
-def _smoother(neighbours: sparse.csr_array) -> sparse.csr_array:
+def smoother(neighbours: sparse.csr_array) -> sparse.csr_array:
     """A matrix that turns white noise into unit-variance noise shared between neighbours."""
     kernel = neighbours + 1.5 * sparse.eye_array(neighbours.shape[0])
     return sparse.csr_array(sparse.diags_array(1 / np.sqrt(kernel.power(2).sum(axis=1))) @ kernel)
+
+
+def slow_noise(n_series: int, n_frames: int, repetition_time: float, rng: np.random.Generator) -> np.ndarray:
+    """Unit-variance series x frames, with little power outside 0.01-0.08 Hz."""
+    frequencies = np.fft.rfftfreq(n_frames, repetition_time)
+    gain = np.where((frequencies >= 0.01) & (frequencies <= 0.08), 1.0, 0.2) * (frequencies > 0)
+    series = np.fft.irfft(np.fft.rfft(rng.standard_normal((n_series, n_frames))) * gain, n_frames)
+    return series / series.std(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -144,14 +161,15 @@ class _Brain:
         """One person's series, frames x parcels."""
         n_parcels = len(self.communities)
         weights = self._personal_weights(rng)
-        sources = self._slow_noise(N_COMMUNITIES + 1, rng)
+        draw = partial(slow_noise, n_frames=self.n_frames, repetition_time=self.repetition_time, rng=rng)
+        sources = draw(N_COMMUNITIES + 1)
         if lesion is not None:
             self._apply_lesion(weights, lesion, effect)
             coupling = 0.45 * diagnosis_effect
             sources[[1, 3]] = (sources[[1, 3]] + coupling * sources[[0, 2]]) / np.hypot(1, coupling)
         shared = np.linalg.norm(weights, axis=1, keepdims=True)
         weights *= np.minimum(1, 0.99 / shared)
-        noise = (self.smoother @ self._slow_noise(n_parcels, rng) + self._slow_noise(n_parcels, rng)) / np.sqrt(2)
+        noise = (self.smoother @ draw(n_parcels) + draw(n_parcels)) / np.sqrt(2)
         series = weights @ sources + np.sqrt(1 - np.minimum(shared, 0.99) ** 2) * noise
         return np.ascontiguousarray(series.T, dtype=np.float32)
 
@@ -173,10 +191,3 @@ class _Brain:
         intra, inter = np.tanh(np.arctanh(np.column_stack([intra, inter])) + shifts).T
         weights[lesion.parcels, -1] = inter / GLOBAL_WEIGHT
         weights[lesion.parcels, own] = (intra - inter) / COMMUNITY_WEIGHT
-
-    def _slow_noise(self, n_series: int, rng: np.random.Generator) -> np.ndarray:
-        """Unit-variance series x frames, with little power outside 0.01-0.08 Hz."""
-        frequencies = np.fft.rfftfreq(self.n_frames, self.repetition_time)
-        gain = np.where((frequencies >= 0.01) & (frequencies <= 0.08), 1.0, 0.2) * (frequencies > 0)
-        series = np.fft.irfft(np.fft.rfft(rng.standard_normal((n_series, self.n_frames))) * gain, self.n_frames)
-        return series / series.std(axis=1, keepdims=True)

@@ -1,0 +1,197 @@
+"""Biotypes: Ward's clusters of the warping distances, refined by a Gaussian mixture, and the choice of their number."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
+
+from bids_app.biotyping.mixture import fit_mixture, join_closest, quadratic_form, scatter, terms
+from bids_app.biotyping.patches import Patches
+from bids_app.biotyping.shams import Shams
+
+MAX_BIOTYPES = 20
+PATIENTS_PER_BIOTYPE = 3
+SHAM_ALPHA = 0.05
+NOISE_FLOOR = np.array([0.01, 0, 0.01])
+PATTERN_THRESHOLD = 0.5
+# The cost of a biotype, in log(patches). One that only repeats another's pattern at a new strength costs more.
+NEW_PATTERN_COST, REPEATED_PATTERN_COST = 0.75, 2.25
+BATCH_VALUES = 2**17
+
+
+class Biotypes(NamedTuple):
+    """A fitted mixture, its biotypes in the order of their patterns. `score` is its penalised log-likelihood."""
+
+    coefficients: np.ndarray
+    means: np.ndarray
+    score: float
+
+    def assign(self, means: np.ndarray) -> np.ndarray:
+        """The likeliest biotype, from 0, of each patch with these mean (intra, inter) z."""
+        return (terms(means) @ self.coefficients.T).argmax(axis=1)
+
+    @property
+    def names(self) -> list[str]:
+        """Such as "both lowered" or "intra lowered"; biotypes of one pattern are numbered."""
+        names = [_pattern_name(*signs) for signs in pattern(self.means)]
+        return [
+            f"{name} {names[: number + 1].count(name)}" if names.count(name) > 1 else name
+            for number, name in enumerate(names)
+        ]
+
+
+class Sample(NamedTuple):
+    """Patches to cluster, with Ward's tree over them and the covariance of sham patches in their places."""
+
+    means: np.ndarray
+    weights: np.ndarray
+    tree: np.ndarray
+    noise: np.ndarray
+
+
+@dataclass(frozen=True)
+class Clusterer:
+    """Clusters the patches of any subset of the patients. Nothing of the other patients, or their shams, is used.
+
+    A subset is a row of booleans, one a patient. `n_biotypes` of None is chosen anew for each subset.
+    """
+
+    patches: Patches
+    shams: Shams
+    n_biotypes: int | None = None
+
+    @property
+    def everyone(self) -> np.ndarray:
+        return np.ones((1, self.shams.hosts.shape[1]), dtype=bool)
+
+    @property
+    def most(self) -> int:
+        """The largest number of biotypes that is tried."""
+        return max(self.n_biotypes or 1, min(MAX_BIOTYPES, self.everyone.size // PATIENTS_PER_BIOTYPE))
+
+    def fit(self, subsets: np.ndarray) -> list[Biotypes]:
+        found = zip(self.candidates(subsets), self.spread_p(subsets), strict=True)
+        return [self._choose(candidates, spread_p) for candidates, spread_p in found]
+
+    def candidates(self, subsets: np.ndarray) -> Iterator[list[Biotypes]]:
+        """For each subset, its best solutions with 1, 2, ... `most` components."""
+        size = max(1, BATCH_VALUES // (self.most * len(self.patches.owners)))
+        for batch in np.split(subsets, range(size, len(subsets), size)):
+            samples = [self._sample(*pair) for pair in zip(batch, self.noise(batch), strict=True)]
+            yield from solve(samples, self.most)
+
+    def noise(self, subsets: np.ndarray) -> np.ndarray:
+        """The covariance of the mean z of each subset's sham patches."""
+        counts, _, squares = scatter(subsets @ self._moments[1:].sum(axis=0))
+        return squares / counts + NOISE_FLOOR
+
+    def spread_p(self, subsets: np.ndarray) -> np.ndarray:
+        """How often a sham cohort's patches differ among themselves as much as the subset's do."""
+        counts, _, squares = scatter(subsets @ self._moments)
+        spreads = (squares / counts * quadratic_form(self.noise(subsets))).sum(axis=2)
+        return (spreads >= spreads[0]).mean(axis=0)
+
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        """Cohorts x patients x 6: the real cohort, then the sham ones."""
+        moments = np.zeros((1 + len(self.shams.hosts), self.everyone.size, 6))
+        np.add.at(moments[0], self.patches.owners, terms(self.patches.means) * self.patches.weights[:, None])
+        for total, cohort in zip(moments[1:], self.shams.cohorts(), strict=True):
+            np.add.at(total, cohort.owners, terms(cohort.means) * cohort.weights[:, None])
+        return moments
+
+    def _sample(self, subset: np.ndarray, noise: np.ndarray) -> Sample:
+        kept = subset[self.patches.owners]
+        tree = ward_tree(self.patches.distances[kept][:, kept])
+        return Sample(self.patches.means[kept], self.patches.weights[kept], tree, noise)
+
+    def _choose(self, candidates: list[Biotypes], spread_p: float) -> Biotypes:
+        if self.n_biotypes:
+            return candidates[self.n_biotypes - 1]
+        return max(candidates, key=lambda each: each.score) if spread_p <= SHAM_ALPHA else candidates[0]
+
+
+def solve(samples: Sequence[Sample], most: int) -> list[list[Biotypes]]:
+    """Each sample's solutions with 1 to `most` components.
+
+    For each k the mixture starts from Ward's cut, and from the solution for k + 1 with two components joined.
+    """
+    points, weights, cuts = _padded(samples, most)
+    noise, sets = np.array([sample.noise for sample in samples]), np.arange(len(samples))
+    solutions, joined = [], None
+    for k in range(most, 0, -1):
+        ward = (cuts[:, k - 1, None] == np.arange(k)[:, None]).astype(float)
+        starts = [ward] if joined is None else [ward, joined]
+        fits = [fit_mixture(points, weights, start, noise) for start in starts]
+        fits.append(fit_mixture(points, weights, ward, noise, steps=1))  # in case the others leave a biotype empty
+        mixtures, shares, likelihoods = zip(*fits, strict=True)
+        occupied = np.array([_occupied(each, weights) for each in shares])
+        best = np.lexsort((np.round(likelihoods, 6), occupied.sum(axis=2)), axis=0)[-1], sets
+        mixture = type(mixtures[0])(*(np.array(field)[best] for field in zip(*mixtures, strict=True)))
+        scores = np.array(likelihoods)[best] - _cost(mixture.means) * np.log(weights.sum(axis=1))
+        scores[~occupied[best].all(axis=1)] = -np.inf
+        solutions.append(list(map(_ordered, mixture.coefficients, mixture.means, occupied[best], scores)))
+        joined = join_closest(mixture, np.array(shares)[best]) if k > 1 else None
+    return [list(each) for each in zip(*solutions[::-1], strict=True)]
+
+
+def ward_tree(distances: np.ndarray) -> np.ndarray:
+    """SciPy's linkage matrix for a square matrix of distances."""
+    return linkage(squareform(distances, checks=False), "ward") if len(distances) > 1 else np.empty((0, 4))
+
+
+def cut(tree: np.ndarray, most: int) -> np.ndarray:
+    """Each leaf's cluster when `tree` is cut into 1, 2, ... `most`. Tied heights still give exactly that many."""
+    n_leaves = len(tree) + 1
+    clusters = np.zeros((2 * n_leaves - 1, most), dtype=np.intp)
+    for split, (left, right) in enumerate(tree[::-1, :2].astype(int).tolist(), 1):
+        clusters[left] = clusters[right] = clusters[-split]
+        clusters[right, split:] = split
+    return clusters[:n_leaves].T
+
+
+def pattern(means: np.ndarray) -> np.ndarray:
+    """-1, 0 or +1 for a mean z that is lowered, about usual or raised."""
+    return np.sign(means).astype(int) * (np.abs(means) >= PATTERN_THRESHOLD)
+
+
+def _pattern_name(intra: int, inter: int) -> str:
+    words = {-1: "lowered", 1: "raised"}
+    if intra == inter:
+        return f"both {words[intra]}" if intra else "unaltered"
+    return ", ".join(f"{half} {words[sign]}" for half, sign in [("intra", intra), ("inter", inter)] if sign)
+
+
+def _padded(samples: Sequence[Sample], most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    shape = len(samples), max(len(sample.weights) for sample in samples)
+    points, weights, cuts = np.zeros((*shape, 2)), np.zeros(shape), np.zeros((shape[0], most, shape[1]), dtype=np.intp)
+    for row, sample in enumerate(samples):
+        size = len(sample.weights)
+        points[row, :size], weights[row, :size], cuts[row, :, :size] = (
+            sample.means,
+            sample.weights,
+            cut(sample.tree, most),
+        )
+    return points, weights, cuts
+
+
+def _occupied(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Which components are the likeliest for some patch."""
+    return ((shares.argmax(axis=1)[:, None] == np.arange(shares.shape[1])[:, None]) & (weights[:, None] > 0)).any(
+        axis=2
+    )
+
+
+def _cost(means: np.ndarray) -> np.ndarray:
+    repeats = (np.diff(np.sort(pattern(means) @ [3, 1], axis=1), axis=1) == 0).sum(axis=1)
+    return NEW_PATTERN_COST * (means.shape[1] - repeats) + REPEATED_PATTERN_COST * repeats
+
+
+def _ordered(coefficients: np.ndarray, means: np.ndarray, occupied: np.ndarray, score: float) -> Biotypes:
+    order = np.lexsort((means[:, 0], pattern(means) @ [3, 1]))
+    order = order[occupied[order]]
+    return Biotypes(coefficients[order], means[order], float(score))

@@ -1,0 +1,80 @@
+"""What each biotype is like: its mean z against controls and against sham biotypes, and its communities."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from bids_app.biotyping.clustering import Biotypes, Clusterer, Sample, solve, ward_tree
+from bids_app.biotyping.profiles import HALVES
+
+
+def describe_biotypes(clusterer: Clusterer, biotypes: Biotypes) -> pd.DataFrame:
+    """One row a biotype. The t-tests reuse the values that were clustered, so only the sham test shows significance."""
+    patches = clusterer.patches
+    members = biotypes.assign(patches.means) == np.arange(len(biotypes.means))[:, None]
+    means = np.array([patches.means[rows].mean(axis=0) for rows in members])
+    t, p = np.stack(
+        [_against_controls(patches.means[rows], clusterer.shams.same_places[:, rows]) for rows in members], 1
+    )
+    null = _sham_extremes(clusterer, len(members))
+    p_sham = (1 + (null[:, None] >= _departure(members, patches.means)).sum(axis=0)) / (1 + len(null))
+    statistics = {"z": means, "t": t, "p": p, "q": fdr(p), "p_sham": p_sham, "q_sham": fdr(p_sham)}
+    return pd.DataFrame(
+        {
+            "biotype": np.arange(len(members)) + 1,
+            "name": biotypes.names,
+            "n_patches": members.sum(axis=1),
+            "n_patients": [len(np.unique(patches.owners[rows])) for rows in members],
+            **{
+                f"{half}_{name}": values[:, side]
+                for side, half in enumerate(HALVES)
+                for name, values in statistics.items()
+            },
+        }
+    )
+
+
+def community_makeup(biotypes: np.ndarray, communities: np.ndarray, names: list[str]) -> pd.DataFrame:
+    """How many of each biotype's patches lie in each community, with Fisher's exact test against all other patches."""
+    rows = []
+    for biotype in range(biotypes.max() + 1):
+        for community, name in enumerate(names):
+            table = np.bincount(2 * (biotypes != biotype) + (communities != community), minlength=4).reshape(2, 2)
+            rows.append(
+                (biotype + 1, name, table[0, 0], table[0, 0] / table[0].sum(), stats.fisher_exact(table).pvalue)
+            )
+    makeup = pd.DataFrame(rows, columns=["biotype", "community", "n_patches", "share", "p"])
+    return makeup.assign(q=fdr(makeup["p"].to_numpy()))
+
+
+def fdr(p: np.ndarray) -> np.ndarray:
+    """Benjamini-Hochberg q-values over all of `p`. NaN stays NaN and is not counted as a test."""
+    q, tested = np.full(p.shape, np.nan), np.isfinite(p)
+    q[tested] = stats.false_discovery_control(p[tested])
+    return q
+
+
+def _against_controls(means: np.ndarray, same_places: np.ndarray) -> np.ndarray:
+    """Welch's t and p, for each half, between patches and each control's average over the same places."""
+    same_places = same_places[np.isfinite(same_places).any(axis=(1, 2))]
+    if min(len(means), len(same_places)) < 2:
+        return np.full((2, 2), np.nan)
+    result = stats.ttest_ind(means, np.nanmean(same_places, axis=1), equal_var=False)
+    return np.array([result.statistic, result.pvalue])
+
+
+def _departure(members: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Each cluster's |mean z| times the root of its size, for each half."""
+    return np.abs(members @ means) / np.sqrt(members.sum(axis=1, keepdims=True))
+
+
+def _sham_extremes(clusterer: Clusterer, k: int) -> np.ndarray:
+    """The largest departure among the `k` clusters of each sham cohort, for each half."""
+    (noise,) = clusterer.noise(clusterer.everyone)
+    cohorts = (cohort for cohort in clusterer.shams.cohorts() if len(cohort.owners))
+    samples = [Sample(cohort.means, cohort.weights, ward_tree(cohort.distances), noise) for cohort in cohorts]
+    extremes = []
+    for sample, solutions in zip(samples, solve(samples, clusterer.most), strict=True):
+        clusters = solutions[k - 1].assign(sample.means)
+        extremes.append(_departure(clusters == np.unique(clusters)[:, None], sample.means).max(axis=0))
+    return np.array(extremes)

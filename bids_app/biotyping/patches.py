@@ -1,0 +1,119 @@
+"""From a lesion's parcels to merged patches and their profiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from bids_app.biotyping.norms import Deviations
+from bids_app.biotyping.profiles import N_QUANTILES, quantiles, warping_distances
+
+MIN_OVERLAP = 0.1
+MERGE_ALPHA = 0.05
+# Parcels whose mean (intra, inter) z differ by more than this stay apart. Intra z ranges twice as widely.
+MERGE_LIMITS = np.array([2.8, 1.4])
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Parcels (column numbers) of one community. `means` and `profile` hold the intra half, then the inter half."""
+
+    parcels: np.ndarray
+    community: int
+    means: np.ndarray
+    profile: np.ndarray
+
+
+@dataclass(frozen=True)
+class Patches:
+    """The patches of several lesions, one a row. `owners` numbers each patch's lesion."""
+
+    owners: np.ndarray
+    sizes: np.ndarray
+    means: np.ndarray
+    profiles: np.ndarray
+
+    @classmethod
+    def of(cls, lesions: Sequence[Sequence[Patch]]) -> "Patches":
+        flat = [patch for lesion in lesions for patch in lesion]
+        return cls(
+            np.repeat(np.arange(len(lesions)), [len(lesion) for lesion in lesions]),
+            np.array([len(patch.parcels) for patch in flat]),
+            np.reshape([patch.means for patch in flat], (-1, 2)),
+            np.reshape([patch.profile for patch in flat], (-1, 2, N_QUANTILES)),
+        )
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        return warping_distances(self.profiles)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Patches of one lesion are not independent, so n of them count as the square root of n."""
+        return 1 / np.sqrt(np.bincount(self.owners)[self.owners])
+
+    def lesion_means(self, values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """The weighted mean of `values` (patches x columns) over each lesion's patches."""
+        member = (np.unique(self.owners)[:, None] == self.owners) * weights
+        return member @ values / member.sum(axis=1, keepdims=True)
+
+
+def lesional_parcels(overlap: np.ndarray) -> np.ndarray:
+    """The parcels that a lesion covers by a tenth or more, or failing that the one it covers most."""
+    if not (overlap > 0).any():
+        return np.empty(0, dtype=np.intp)
+    return np.flatnonzero(overlap >= MIN_OVERLAP) if overlap.max() >= MIN_OVERLAP else overlap.argmax(0, keepdims=True)
+
+
+def find_patches(deviations: Deviations, adjacency: np.ndarray | None) -> list[Patch]:
+    """Merge a lesion's like parcels and profile the patches. With no `adjacency`, any two parcels may merge."""
+    parcels = deviations.parcels
+    touching = ~np.eye(len(parcels), dtype=bool)
+    if adjacency is not None:
+        touching &= adjacency[np.ix_(parcels, parcels)]
+    groups = merge_neighbours(_unlikeness(deviations), touching) if touching.any() else np.arange(len(parcels))[:, None]
+    return [profile_patch(deviations, rows) for rows in groups]
+
+
+def profile_patch(deviations: Deviations, rows: np.ndarray) -> Patch:
+    """The patch made of these rows of `deviations`."""
+    z, community = deviations.z(rows), deviations.communities[deviations.parcels[rows[0]]]
+    own, known = deviations.communities == community, np.isfinite(z)
+    halves = z[known & own], z[known & ~own]
+    profile = np.array([quantiles(half) for half in halves], dtype=np.float32)
+    return Patch(
+        deviations.parcels[rows], int(community), np.array([half.mean(dtype=float) for half in halves]), profile
+    )
+
+
+def merge_neighbours(unlikeness: np.ndarray, touching: np.ndarray) -> list[np.ndarray]:
+    """Complete linkage among touching groups, so long as no two members are more than 1 apart."""
+    unlikeness, touching = unlikeness.copy(), touching.copy()
+    group = np.arange(len(touching))
+    while (candidates := np.where(touching, unlikeness, np.inf)).min() <= 1:
+        kept, gone = sorted(divmod(int(candidates.argmin()), len(group)))
+        unlikeness[kept] = unlikeness[:, kept] = np.maximum(unlikeness[kept], unlikeness[gone])
+        touching[kept] = touching[:, kept] = touching[kept] | touching[gone]
+        touching[gone] = touching[:, gone] = touching[kept, kept] = False
+        group[group == gone] = kept
+    return [np.flatnonzero(group == number) for number in np.unique(group)]
+
+
+def _unlikeness(deviations: Deviations) -> np.ndarray:
+    """Gaps in mean z between parcels, in units of the limits; infinite where two may not merge at all."""
+    z = deviations.residuals / deviations.sds
+    community = deviations.communities[deviations.parcels]
+    known, own = np.isfinite(z), community[:, None] == deviations.communities
+    means = np.column_stack([z.mean(axis=1, where=known & half) for half in (own, ~own)]) / MERGE_LIMITS
+    compatible = (community[:, None] == community) & _correlate_positively(z[:, known.all(axis=0)])
+    return np.where(compatible, np.abs(means[:, None] - means).max(axis=2), np.inf)
+
+
+def _correlate_positively(z: np.ndarray) -> np.ndarray:
+    freedom = z.shape[1] - 2
+    if freedom < 1:
+        return np.zeros((len(z), len(z)), dtype=bool)
+    t = special.stdtrit(freedom, 1 - MERGE_ALPHA / 2)
+    return np.corrcoef(z) > t / np.sqrt(t**2 + freedom)

@@ -1,0 +1,58 @@
+"""Sham lesions: the patients' lesions placed in controls, each control scored against the others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_app.biotyping.norms import Deviations
+from bids_app.biotyping.patches import Patch, Patches, find_patches, profile_patch
+from bids_app.biotyping.profiler import LesionProfiler
+
+N_COHORTS = 199
+MAX_HOSTS = 50
+
+
+@dataclass(frozen=True)
+class Shams:
+    """`lesions[host][patient]` is a lesion merged and profiled afresh in a control, its host.
+
+    `same_places` (hosts x patches x 2) is each host's mean z at the patients' own patches, and
+    `hosts` (cohorts x patients) says which host stands in for each patient in each sham cohort.
+    """
+
+    lesions: list[list[list[Patch]]]
+    same_places: np.ndarray
+    hosts: np.ndarray
+
+    def cohorts(self) -> Iterator[Patches]:
+        for hosts in self.hosts:
+            yield Patches.of([self.lesions[host][patient] for patient, host in enumerate(hosts)])
+
+
+def place_shams(
+    profiler: LesionProfiler,
+    controls: Sequence[np.ndarray],
+    covariates: np.ndarray | None,
+    lesions: Sequence[Sequence[Patch]],
+    seed: int = 0,
+) -> Shams:
+    """Place each patient's patches in the controls that `profiler` was fitted on, or in `MAX_HOSTS` of them."""
+    rng = np.random.default_rng(seed)
+    covariates = np.empty((len(controls), 0)) if covariates is None else covariates
+    places = [np.sort(np.concatenate([patch.parcels for patch in lesion])) for lesion in lesions]
+    placed, same_places = [], []
+    for host in rng.permutation(len(controls))[:MAX_HOSTS]:
+        connectome = controls[host]
+        found = [profiler.norms_.deviations(connectome, place, covariates[host], is_control=True) for place in places]
+        placed.append([find_patches(deviations, profiler.adjacency) for deviations in found])
+        same_places.append(
+            [_means_at(patch, one) for one, lesion in zip(found, lesions, strict=True) for patch in lesion]
+        )
+    hosts = [np.resize(rng.permutation(len(placed)), len(lesions)) for _ in range(N_COHORTS)]
+    return Shams(placed, np.array(same_places), np.array(hosts))
+
+
+def _means_at(patch: Patch, deviations: Deviations) -> np.ndarray:
+    rows = deviations.rows_of(patch.parcels)
+    return profile_patch(deviations, rows).means if len(rows) else np.full(2, np.nan)
