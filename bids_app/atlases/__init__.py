@@ -1,1 +1,1 @@
-"""Named and custom parcellations, on any grid or mesh."""
+"""Named and custom parcellations, on any grid or mesh. `catalogue.load_atlas` is the way in."""

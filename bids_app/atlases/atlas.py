@@ -10,6 +10,8 @@ from bids_app.atlases import fsaverage
 from bids_app.atlases.geometry import FSAVERAGE_VERTICES, Geometry, Grid, Mesh
 from bids_app.errors import InputError
 
+MAX_VOXELS = 200_000_000  # a whole head at 0.4 mm
+
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
@@ -88,8 +90,7 @@ class Atlas:
             labels = own.resample(self.labels, target)
             return labels, self.count(labels)
         if isinstance(own, Grid) and isinstance(target, Grid):
-            corners = target.voxels(own.corners)
-            around_atlas = target.box(np.floor(corners.min(axis=0)) - 1, np.ceil(corners.max(axis=0)) + 2)
+            around_atlas = target.around(own.corners)
             if np.prod(around_atlas.shape, dtype=float) <= MAX_VOXELS:
                 whole = own.resample(self.labels, around_atlas)
                 return around_atlas.resample(whole, target), self.count(whole)
@@ -97,9 +98,6 @@ class Atlas:
             f"The atlas {self.source} is {_describe(own)}, which does not fit {source}, {_describe(target)}. "
             "Use an atlas in the data's space, or choose another --space."
         )
-
-
-MAX_VOXELS = 200_000_000  # a whole head at 0.4 mm
 
 
 def _describe(geometry: Geometry) -> str:

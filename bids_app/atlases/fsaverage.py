@@ -47,3 +47,11 @@ def mni_points(depth: float = 0.5) -> np.ndarray:
     points = (1 - depth) * vertex_values("white") + depth * vertex_values("pial")
     # Term by term: a matrix product's last bit depends on the CPU, and AAL1000 must not.
     return sum(points[:, [axis]] * TO_MNI152[:, axis] for axis in range(3)) + TO_MNI152[:, 3]
+
+
+def vertex_areas() -> np.ndarray:
+    """Each vertex's share of the mid-thickness surface, in whole hundredths of a square millimetre."""
+    corners = np.rint(100 * (vertex_values("white") + vertex_values("pial")) / 2).astype(np.int64)[triangles()]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    thirds = np.rint(np.sqrt((normals**2).sum(axis=1)) / 600)
+    return np.bincount(triangles().ravel(), np.repeat(thirds, 3)).astype(np.int64)

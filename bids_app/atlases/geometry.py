@@ -34,6 +34,11 @@ class Grid:
         affine[:3, 3] = self.world(start)
         return Grid(tuple(int(size) for size in stop - start), affine)
 
+    def around(self, points: np.ndarray) -> "Grid":
+        """The same lattice, over a box that holds these world points."""
+        voxels = self.voxels(points)
+        return self.box(np.floor(voxels.min(axis=0)) - 1, np.ceil(voxels.max(axis=0)) + 2)
+
     def matches(self, other: "Grid") -> bool:
         """Whether both have the same voxels, in whatever order and direction they store them."""
         gaps = np.linalg.norm(self.corners[:, None] - other.corners[None], axis=-1)

@@ -53,7 +53,7 @@ class Cohort:
         column_of = {name: column for column, name in enumerate(self.parcels)}
         columns = [column_of[name] for name in names]
         people = [replace(each, runs=tuple(run.take(columns, axis=1) for run in each.runs)) for each in self.people]
-        dropped = tuple(name for name in self.parcels if name not in set(names))
+        dropped = tuple(sorted(column_of.keys() - set(names), key=self.parcels.index))
         return replace(
             self, parcels=tuple(names), indices=self.indices[columns], people=tuple(people), dropped_parcels=dropped
         )

@@ -23,6 +23,7 @@ def reading(path: Path, *format_errors: type[Exception]) -> Iterator[None]:
         raise InputError(
             f"{path} is a link to a file that is not here. In a DataLad data set, run `datalad get` on it."
         )
+    damage: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, zlib.error, *format_errors)
     try:
         yield
     except InputError:
@@ -33,7 +34,7 @@ def reading(path: Path, *format_errors: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as text with the UTF-8 encoding.") from None
-    except (OSError, EOFError, ValueError, zlib.error, *format_errors) as error:
+    except damage as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is damaged, cut off or of another format ({cause}). Copy or make it again.") from None
 

@@ -51,7 +51,8 @@ def check_format_version(path: Path, sidecar: Mapping[str, Any]) -> None:
     version = sidecar.get("FormatVersion", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this fcbiotype reads version {FORMAT_VERSION}. Upgrade fcbiotype."
+            f"{path} has format version {version}, and this fcbiotype reads version {FORMAT_VERSION}. Upgrade "
+            "fcbiotype."
         )
 
 

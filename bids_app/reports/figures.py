@@ -10,7 +10,7 @@ from bids_app.reports.colours import PALETTE
 from bids_app.reports.page import Figure
 
 STYLE = {
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,

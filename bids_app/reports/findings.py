@@ -28,3 +28,9 @@ class Findings:
         stored = read_json(path)
         check_format_version(path, stored)
         return cls(folder=path.parent, **stored["Findings"])
+
+
+def group_findings(output_dir: Path) -> list[Findings]:
+    """The findings of every finished group analysis in an output folder."""
+    patterns = ("classification/*", "classification", "biotyping", "scores/*")
+    return [Findings.load(path) for each in patterns for path in sorted(output_dir.glob(f"group/{each}/{FILE_NAME}"))]

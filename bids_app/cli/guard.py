@@ -1,0 +1,34 @@
+"""Turning errors into a message and an exit status."""
+
+import signal
+import threading
+from collections.abc import Callable
+
+from bids_app.errors import InputError, UsageError
+from bids_app.runtime.progress import say
+
+
+def guarded(command: Callable[[], int], *, verbose: bool = False) -> int:
+    """Run a command, and return its exit status."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled job clears its work folder
+    try:
+        return command()
+    except InputError as error:
+        say(f"Error: {error}")
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        say("Interrupted. Finished work is kept: run the same command again to go on.")
+        return 130
+    except MemoryError:
+        say("Error: out of memory. Give the job more, or choose a coarser atlas.")
+        return 1
+    except Exception as error:
+        if verbose:
+            raise
+        say(
+            f"Error: {error}"
+            if isinstance(error, OSError)
+            else f"Unexpected error ({type(error).__name__}: {error}). -v shows where."
+        )
+        return 1

@@ -1,0 +1,26 @@
+"""The `fcbiotype` command."""
+
+import sys
+from collections.abc import Sequence
+
+from bids_app.cli.guard import guarded
+from bids_app.cli.parser import parse_settings
+from bids_app.runtime.limits import limit_threads
+from bids_app.settings import Settings
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    settings = parse_settings(sys.argv[1:] if arguments is None else arguments)
+    return guarded(lambda: _run(settings), verbose=settings.verbose)
+
+
+def _run(settings: Settings) -> int:
+    if settings.level == "participant":
+        limit_threads(1)  # runs go side by side, one CPU each
+        from bids_app.workflows import participant
+
+        return participant.run(settings)
+    limit_threads(settings.nprocs)
+    from bids_app.workflows import group
+
+    return group.run(settings)

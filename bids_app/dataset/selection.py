@@ -1,0 +1,98 @@
+"""Deciding which files the user asked for."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bids_app.dataset.files import read_json
+from bids_app.dataset.names import BidsFile, subjects_in
+from bids_app.errors import InputError, UsageError
+from bids_app.settings import Selection
+
+# Queries of fMRIPrep's filter files that are about other images than BOLD.
+OTHER_QUERIES = frozenset({"t1w", "t2w", "flair", "fmap", "sbref", "roi", "dwi", "asl", "pet"})
+NOT_ENTITIES = frozenset({"datatype", "suffix", "extension"})
+
+
+def selected_subjects(root: Path, selection: Selection) -> tuple[list[str], list[str]]:
+    """The labels to process, and those asked for that have no folder. Only the folders asked for are looked at."""
+    if not selection.participants:
+        return subjects_in(root), []
+    present = [label for label in selection.participants if (root / f"sub-{label}").is_dir()]
+    return present, [label for label in selection.participants if label not in present]
+
+
+def split_space(space: str) -> dict[str, str]:
+    """`MNI152NLin6Asym:res-2` as entities."""
+    name, *modifiers = space.split(":")
+    if not all(re.fullmatch(r"(res|den|cohort)-\w+", modifier) for modifier in modifiers):
+        raise UsageError(f"--space {space}: only :res-N, :den-N and :cohort-N may follow the name.")
+    return {"space": name.removeprefix("space-")} | dict(modifier.split("-") for modifier in modifiers)
+
+
+def file_matcher(selection: Selection) -> Callable[[BidsFile], bool]:
+    """A test of a file against the sessions, tasks and filter file. The space is left to the caller."""
+    wanted = _read_filters(selection.filter_file) if selection.filter_file else []
+    wanted += [
+        (name, list(labels)) for name, labels in [("ses", selection.sessions), ("task", selection.tasks)] if labels
+    ]
+    return lambda file: all(_matches(name, file.get(name), values) for name, values in wanted)
+
+
+def in_space(file: BidsFile, space: str) -> bool:
+    return all(
+        _matches(name, (file.get(name) or "").lower(), [label.lower()]) for name, label in split_space(space).items()
+    )
+
+
+def _matches(entity: str, label: str | None, values: list[str | None]) -> bool:
+    if label is None:
+        return None in values
+    if entity in ("run", "echo", "res", "cohort"):  # indices, which BIDS lets have leading zeros
+        return "*" in values or label.lstrip("0") in [value.lstrip("0") for value in values if value]
+    return "*" in values or label in values
+
+
+def _read_filters(path: Path) -> list[tuple[str, list[str | None]]]:
+    content = {name.strip().lower(): value for name, value in read_json(path).items()}
+    query = content["bold"] if "bold" in content else {k: v for k, v in content.items() if k not in OTHER_QUERIES}
+    if not isinstance(query, dict):
+        raise InputError(f'{path}: "bold" must hold entities, as in {{"bold": {{"acquisition": "mb4"}}}}.')
+    keys = _entity_keys()
+    filters = []
+    for given, value in query.items():
+        name = given.strip().lower()
+        if name in NOT_ENTITIES:
+            continue
+        if name not in keys:
+            raise InputError(
+                f"{path}: '{given}' is not a BIDS entity. Use names such as session, task, acquisition or run."
+            )
+        labels = [_label(path, keys[name], each) for each in (value if isinstance(value, list) else [value])]
+        filters.append((keys[name], [label for each in labels for label in each]))
+    return filters
+
+
+def _label(path: Path, key: str, value: Any) -> list[str | None]:
+    """fMRIPrep's spellings: null for absent, "*" for present, and pybids's Query values."""
+    if isinstance(value, bool | dict | list):
+        raise InputError(f"{path}: the value for '{key}' must be a label, a list of labels, null or \"*\".")
+    text = f"{value:g}" if isinstance(value, float) else str(value).strip()
+    if value is None or "Query.NONE" in text:
+        return [None]
+    if "Query." in text:
+        return ["*", None] if "OPTIONAL" in text else ["*"]
+    return [text.removeprefix(f"{key}-")]
+
+
+def _entity_keys() -> dict[str, str]:
+    """Each pybids entity name, and each file-name key, to the key: acquisition and acq both give acq."""
+    from bids.layout import Config
+
+    keys = {"cohort": "cohort", "seg": "seg"}
+    for config in ("bids", "derivatives"):
+        for name, entity in Config.load(config).entities.items():
+            if match := re.search(r"([a-z]+)-(?![9z])", entity.pattern):
+                keys[name.lower()] = keys[match[1]] = match[1]
+    return keys

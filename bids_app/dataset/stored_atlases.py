@@ -1,0 +1,33 @@
+"""The copy of each atlas in the output folder, for viewers, the reports and the group level."""
+
+from pathlib import Path
+
+from bids_app.atlases.atlas import Atlas
+from bids_app.atlases.custom import read_atlas
+from bids_app.dataset.files import read_sidecar
+from bids_app.dataset.images import write_image
+from bids_app.dataset.outputs import write_table
+
+
+def store_atlas(output_dir: Path, atlas: Atlas) -> None:
+    table = _table_path(output_dir, atlas.name, atlas.space)
+    if table.exists() and read_sidecar(table).get("AtlasChecksum") == atlas.checksum:
+        return
+    kind = "int16" if abs(atlas.indices).max() < 2**15 else "int32"
+    numbered = atlas.indices.astype(kind).take(atlas.labels - 1) * (atlas.labels > 0)
+    images = write_image(table.with_suffix(""), numbered, atlas.geometry)
+    sidecar = {"Description": "The atlas as used.", "AtlasChecksum": atlas.checksum, "Image": images[0].name}
+    write_table(table, {"index": atlas.indices, "name": atlas.names}, sidecar)
+
+
+def stored_atlas(output_dir: Path, name: str, space: str, checksum: str | None) -> Atlas | None:
+    """The stored atlas, if it is the one with this checksum."""
+    table = _table_path(output_dir, name, space)
+    sidecar = read_sidecar(table)
+    if checksum is None or sidecar.get("AtlasChecksum") != checksum:
+        return None
+    return read_atlas(table.with_name(Path(sidecar["Image"]).name), name, space)
+
+
+def _table_path(output_dir: Path, name: str, space: str) -> Path:
+    return output_dir / "atlases" / f"atlas-{name}" / f"space-{space}_atlas-{name}_dseg.tsv"

@@ -1,0 +1,42 @@
+"""Running tasks in processes of their own, so that one that is killed takes no other with it."""
+
+import multiprocessing
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+
+
+def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> Iterator[tuple[Task, int]]:
+    """Call `work` on each task, `workers` at a time. Yields each task as it ends, with its process's exit code.
+
+    A process pool would not do: it hangs or fails as a whole when a worker dies, and cannot say whose task that was.
+    """
+    context = multiprocessing.get_context("fork")  # workers share the imports and atlases that are already loaded
+    waiting = deque(tasks)
+    running: dict[Any, tuple[BaseProcess, Task]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                task = waiting.popleft()
+                process: BaseProcess = context.Process(target=_quietly_interruptible, args=(work, task))
+                process.start()
+                running[process.sentinel] = process, task
+            for sentinel in wait(list(running)):
+                process, task = running.pop(sentinel)
+                process.join()
+                yield task, process.exitcode or 0
+    finally:
+        for process, _ in running.values():
+            process.kill()
+            process.join()
+
+
+def _quietly_interruptible(work: Callable[[Task], object], task: Task) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent reports it, once
+        signal.signal(number, signal.SIG_DFL)
+    work(task)

@@ -1,0 +1,49 @@
+"""Detrending and band-pass filtering around censored frames."""
+
+import numpy as np
+from scipy import signal
+
+from bids_app.errors import InputError
+
+ORDER = 2
+
+
+def check_band(band: tuple[float, float], repetition_time: float) -> None:
+    nyquist = 0.5 / repetition_time
+    if max(band) >= nyquist:
+        raise InputError(
+            f"a repetition time of {repetition_time:g} s resolves only frequencies below {nyquist:.3g} Hz, so "
+            f"--band-pass {band[0]:g} {band[1]:g} is impossible. Lower the edge, or turn it off with 0"
+        )
+
+
+def band_pass(signals: np.ndarray, keep: np.ndarray, repetition_time: float, band: tuple[float, float]) -> np.ndarray:
+    """Detrend and filter frames x columns (zero-phase Butterworth), and return the frames in `keep`.
+
+    The others are trimmed at the ends and interpolated in between, so their values never matter.
+    A band edge of 0 is off.
+    """
+    check_band(band, repetition_time)
+    kept = np.flatnonzero(keep) - np.argmax(keep)
+    filled = _detrend(_interpolate(signals[keep].astype(np.float64), kept))
+    return (_butterworth(filled, repetition_time, *band) if any(band) else filled)[kept]
+
+
+def _interpolate(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    position = np.interp(np.arange(frames[-1] + 1), frames, np.arange(len(frames)))
+    before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
+    return values[before] + (position - before)[:, None] * (values[after] - values[before])
+
+
+def _detrend(values: np.ndarray) -> np.ndarray:
+    time = np.arange(len(values)) - (len(values) - 1) / 2
+    centred = values - values.mean(axis=0)
+    return centred - np.outer(time, time @ centred / max(time @ time, 1e-12))
+
+
+def _butterworth(values: np.ndarray, repetition_time: float, low: float, high: float) -> np.ndarray:
+    edges, kind = ([low, high], "bandpass") if low and high else (low, "highpass") if low else (high, "lowpass")
+    sections = signal.butter(ORDER, edges, kind, fs=1 / repetition_time, output="sos")
+    return np.asarray(
+        signal.sosfiltfilt(sections, values, axis=0, padlen=min(3 * (2 * len(sections) + 1), len(values) - 1))
+    )

@@ -1,0 +1,51 @@
+"""Checking the folders of a call, so that nothing is ever written to the input."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bids_app.dataset.fmriprep import fmriprep_root
+from bids_app.dataset.outputs import generator_of
+from bids_app.errors import UsageError
+from bids_app.settings import Settings
+
+
+def input_root(settings: Settings) -> Path:
+    """The folder to read, once the output and work folders are known to lie outside it."""
+    if not settings.bids_dir.is_dir():
+        raise UsageError(f"BIDS_DIR {settings.bids_dir} is not a folder. In a container, check that it is mounted.")
+    root = fmriprep_root(settings.bids_dir)
+    continues_own_output = settings.level == "group" and generator_of(root) == "fcbiotype"
+    for name, folder in [("OUTPUT_DIR", settings.output_dir), ("The work folder", settings.work_dir)]:
+        if folder and folder.exists() and not folder.is_dir():
+            raise UsageError(f"{name} {folder} is a file, not a folder.")
+        if folder and _is_inside(folder.resolve(), root.resolve()) and not continues_own_output:
+            raise UsageError(
+                f"{name} {folder} is inside the input {root}, which is never written to. Give another folder."
+            )
+    return root
+
+
+def _is_inside(folder: Path, root: Path) -> bool:
+    return folder.is_relative_to(root) and root / "derivatives" not in folder.parents
+
+
+@contextmanager
+def work_folder(settings: Settings) -> Iterator[Path]:
+    """A new folder for this call alone, so that jobs can share one `-w`. It is kept only under `-w`."""
+    try:
+        if settings.work_dir:
+            settings.work_dir.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix="fcbiotype-", dir=settings.work_dir))
+    except OSError as error:
+        where = settings.work_dir or "the temporary folder"
+        raise UsageError(
+            f"No work folder can be made in {where}: {error.strerror}. Give a writable one with -w."
+        ) from None
+    try:
+        yield folder
+    finally:
+        if settings.work_dir is None:
+            shutil.rmtree(folder, ignore_errors=True)
