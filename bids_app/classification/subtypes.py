@@ -1,6 +1,6 @@
 """Subtypes within a class. k-means splits any cloud, so a split counts only if it beats one Gaussian cloud's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ _DIMENSIONS = 10
 _NULL_CLOUDS = 39
 _RESAMPLES = 20
 _ALPHA = 0.05
+_STABLE = 0.75
+_NEAR_TIE = 0.02
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Subtypes:
 
 
 def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
-    """Split people into 2 to 5 subtypes where the data support it, and otherwise leave them as one."""
+    """The most stable significant split into 2 to 5 subtypes, if it is stable enough; otherwise one subtype."""
     one = np.ones(len(embeddings), dtype=np.intp)
     counts = range(2, min(_MAX_SUBTYPES, len(embeddings) // MIN_SUBTYPE) + 1)
     if not counts or len(np.unique(embeddings, axis=0)) <= _MAX_SUBTYPES:
@@ -36,14 +38,12 @@ def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
     points, rng = leading_components(embeddings, _DIMENSIONS), np.random.default_rng(seed)
     # On arrays this small, k-means spends more on its threads than it gains.
     with threadpool_limits(1):
-        count, p = _best_count(points, counts, rng)
-        if p > _ALPHA:
-            return Subtypes(one, p)
-        clusters = _k_means(points, count, restarts=10).labels_
-        subsets = (rng.permutation(points)[: len(points) * 4 // 5] for _ in range(_RESAMPLES))
-        agreement = [adjusted_rand_score(clusters, _k_means(subset, count).predict(points)) for subset in subsets]
-    by_size = np.argsort(-np.bincount(clusters), kind="stable").argsort()
-    return Subtypes(by_size[clusters] + 1, p, float(np.mean(agreement)))
+        p_values = _against_one_cloud(points, counts, rng)
+        splits = [_split(points, count, p, rng) for count, p in zip(counts, p_values, strict=True) if p <= _ALPHA]
+    # Merging two true subtypes can be as stable as keeping them apart, so a near tie goes to the finer split.
+    floor = max((split.stability for split in splits), default=0) - _NEAR_TIE
+    best = [Subtypes(one, float(p_values.min())), *(split for split in splits if split.stability >= floor)][-1]
+    return best if best.stability >= _STABLE else replace(best, members=one)
 
 
 def site_association(members: NDArray, sites: NDArray | None) -> tuple[float, float]:
@@ -62,13 +62,19 @@ def motion_association(members: NDArray, motion: NDArray | None) -> float:
     return float(stats.kruskal(*(group for _, group in table.groupby("subtype").motion)).pvalue)
 
 
-def _best_count(points: NDArray, counts: range, rng: np.random.Generator) -> tuple[int, float]:
-    """The k whose clusters are tightest against those of Gaussian clouds of the same spread, and its p-value."""
+def _against_one_cloud(points: NDArray, counts: range, rng: np.random.Generator) -> NDArray:
+    """For each k, the p-value that its clusters are tighter than a Gaussian cloud's, allowing for the other k."""
     clouds = [points, *(_gaussian_twin(points, rng) for _ in range(_NULL_CLOUDS))]
-    looseness = np.log([[_k_means(cloud, count).inertia_ for count in counts] for cloud in clouds])
-    gaps = looseness[1:].mean(axis=0) - looseness
-    strongest = (gaps / gaps[1:].std(axis=0).clip(min=1e-9)).max(axis=1)
-    return counts[gaps[0].argmax()], float(np.mean(strongest >= strongest[0]))
+    gaps = -stats.zscore(np.log([[_k_means(cloud, count).inertia_ for count in counts] for cloud in clouds]))
+    return np.mean(gaps.max(axis=1)[:, None] >= gaps[0], axis=0)
+
+
+def _split(points: NDArray, count: int, p: float, rng: np.random.Generator) -> Subtypes:
+    clusters = _k_means(points, count, restarts=10).labels_
+    subsets = (rng.permutation(points)[: len(points) * 4 // 5] for _ in range(_RESAMPLES))
+    agreement = np.mean([adjusted_rand_score(clusters, _k_means(subset, count).predict(points)) for subset in subsets])
+    by_size = np.argsort(-np.bincount(clusters), kind="stable").argsort()
+    return Subtypes(by_size[clusters] + 1, float(p), float(agreement))
 
 
 def _gaussian_twin(points: NDArray, rng: np.random.Generator) -> NDArray:

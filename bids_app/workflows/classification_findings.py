@@ -21,9 +21,9 @@ REFERENCE = (
 POPULATION_METHODS = (
     "A contrastive graph encoder was trained on everyone without labels. Subtypes were sought within each class "
     "by k-means (k = 2 to 5) on the embedding's 10 leading components, and kept only where they were tighter than "
-    "those of Gaussian clouds of the same covariance (p <= 0.05)."
+    "those of Gaussian clouds of the same covariance (p <= 0.05) and stable under resampling (adjusted Rand "
+    "index >= 0.75)."
 )
-_STABLE = 0.75
 
 
 def describe_design(target: Target, metrics: pd.DataFrame, settings: Settings) -> str:
@@ -58,7 +58,7 @@ def describe_population(similarity: pd.DataFrame, tests: pd.DataFrame) -> list[s
         f"half for {found['contrastive']:.0%} by the contrastive embedding, and {found['raw']:.0%} by raw connectivity."
     ]
     split = tests[tests.subtypes > 1]
-    return sentences + ([_subtypes(row) for _, row in split.iterrows()] or ["There is no evidence of subtypes."])
+    return sentences + ([_subtypes(row) for _, row in split.iterrows()] or ["There is no evidence of stable subtypes."])
 
 
 def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
@@ -121,10 +121,9 @@ def _site_warnings(sample: Sample) -> list[str]:
 
 def _subtypes(row: pd.Series) -> str:
     who = "The people with no label" if pd.isna(row.label) else f"The {row.label} class"
-    stable = "stable" if row.stability >= _STABLE else "unstable"
     ties = [name for name, p in (("site", row.site_p), ("head motion", row.motion_p)) if p <= ALPHA]
     warning = f" They follow {_listed(ties)}, so they may not be biological." if ties else ""
-    return f"{who} split into {row.subtypes} {stable} subtypes ({_p(row.p)}, stability {row.stability:.2f}).{warning}"
+    return f"{who} split into {row.subtypes} subtypes ({_p(row.p)}, stability {row.stability:.2f}).{warning}"
 
 
 def _gain(gain: Estimate) -> str:
