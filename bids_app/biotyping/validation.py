@@ -144,17 +144,22 @@ def size_and_place(lesions: Sequence[Sequence[Patch]], centroids: np.ndarray | N
 def cross_validate(design: Design, labellings: np.ndarray, device: str = "cpu") -> np.ndarray:
     """Each patient's held-out probability, the mean over their rows: repeats x patients x labellings."""
     n_repeats, n_folds, n_patients = design.held_out.shape
-    held = design.held_out[..., design.owners].reshape(n_repeats * n_folds, -1)
-    groups = design.groups.reshape(held.shape)
-    fold, group = np.unique([np.nonzero(held)[0], groups[held]], axis=1)  # the classifiers that have work to do
-    members = groups[fold] == group[:, None]
-    train = classifier_rows(members, ~held[fold])
+    fold, train, test = classifiers_of(design)
     totals = np.zeros((n_repeats, n_patients, labellings.shape[1]))
-    arguments = design.features, labellings[design.owners], train, members & held[fold], torch.device(device)
+    arguments = design.features, labellings[design.owners], train, test, torch.device(device)
     for classifiers, rows, probabilities in held_out_probabilities(*arguments):
         np.add.at(totals, (fold[classifiers] // n_folds, design.owners[rows]), probabilities)
     # Rounding keeps a probability of exactly one half on the same side on every device.
     return (totals / np.bincount(design.owners)[:, None]).round(9)
+
+
+def classifiers_of(design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each classifier that has held-out rows to predict: its fold, its training rows and those rows."""
+    held = design.held_out[..., design.owners].reshape(-1, len(design.owners))
+    groups = design.groups.reshape(held.shape)
+    fold, group = np.unique([np.nonzero(held)[0], groups[held]], axis=1)
+    members = groups[fold] == group[:, None]
+    return fold, classifier_rows(members, ~held[fold]), members & held[fold]
 
 
 def classifier_rows(members: np.ndarray, training: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def simulate_cohort(
     ids, lesions = plant_lesions(neighbours, n_patients, n_controls, rng)
     brain = _Brain(communities, smoother(neighbours), n_frames, repetition_time)
     series = {person: brain.scan(lesions.get(person), effect, diagnosis_effect, rng) for person in ids}
-    return SimulatedCohort(series, lesions, describe_people(ids, lesions, rng), communities)
+    return describe_cohort(series, lesions, communities, effect, rng)
 
 
 def plant_lesions(
@@ -103,25 +103,55 @@ def _grow_lesion(neighbours: sparse.csr_array, biotype: int, rng: np.random.Gene
     return SimulatedLesion(np.array(parcels), biotypes[zones], rng.uniform(*STRENGTH_RANGE, size=2)[zones])
 
 
-def describe_people(ids: list[str], lesions: dict[str, SimulatedLesion], rng: np.random.Generator) -> pd.DataFrame:
-    """The participants table. Histology and outcome follow a lesion's biotypes and its strength within them."""
+def describe_cohort(
+    series: dict[str, np.ndarray],
+    lesions: dict[str, SimulatedLesion],
+    communities: np.ndarray,
+    effect: float,
+    rng: np.random.Generator,
+) -> SimulatedCohort:
+    """Add the participants table, whose labels depend on a lesion's biotypes and on its strength within them.
+
+    Histology follows the strength that the scan shows, so it is a best case for prediction. Outcome follows the
+    planted strength, which the scan's noise partly hides. With no effect, both are random.
+    """
     table = pd.DataFrame(
         {
-            "participant_id": ids,
-            "diagnosis": ["fcd" if person in lesions else "control" for person in ids],
-            "age": np.clip(rng.normal(28, 8, len(ids)), 10, 60).round(1),
-            "sex": rng.choice(["F", "M"], len(ids)),
-            "site": rng.permutation(np.resize(["north", "south"], len(ids))),
+            "participant_id": list(series),
+            "diagnosis": ["fcd" if person in lesions else "control" for person in series],
+            "age": np.clip(rng.normal(28, 8, len(series)), 10, 60).round(1),
+            "sex": rng.choice(["F", "M"], len(series)),
+            "site": rng.permutation(np.resize(["north", "south"], len(series))),
         }
     )
-    for target, slopes in LABEL_SLOPES.items():
-        leanings = {person: np.mean(slopes[one.biotypes] * (one.strengths - 1)) for person, one in lesions.items()}
+    shown = _shown_excess(series, lesions, communities) if effect and lesions else dict.fromkeys(lesions, np.zeros(1))
+    planted = {person: effect * (lesion.strengths - 1) for person, lesion in lesions.items()}
+    for target, excess in {"histology": shown, "outcome": planted}.items():
+        leanings = {
+            person: np.mean(LABEL_SLOPES[target][one.biotypes] * excess[person]) for person, one in lesions.items()
+        }
         labels = {
             person: LABEL_NAMES[target][int(leaning + rng.normal(0, LABEL_NOISE) > 0)]
             for person, leaning in leanings.items()
         }
         table[target] = table["participant_id"].map(labels)
-    return table
+    return SimulatedCohort(series, lesions, table, communities)
+
+
+def _shown_excess(
+    series: dict[str, np.ndarray], lesions: dict[str, SimulatedLesion], communities: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each lesional parcel's strength as its intra-community connectivity shows it, less its biotype's median."""
+    members = np.eye(communities.max() + 1)[communities]
+    intra = {}
+    for person, scan in series.items():
+        signals = (scan @ members / members.sum(axis=0))[:, communities]
+        intra[person] = np.arctanh((scan * signals).mean(axis=0).clip(-0.99, 0.99))
+    usual = np.median(list(intra.values()), axis=0)
+    shown = {person: (intra[person] - usual)[one.parcels] / SHIFTS[one.biotypes, 0] for person, one in lesions.items()}
+    biotypes = np.concatenate([lesion.biotypes for lesion in lesions.values()])
+    medians = pd.Series(np.concatenate(list(shown.values()))).groupby(biotypes).median()
+    return {person: shown[person] - medians.loc[one.biotypes].to_numpy() for person, one in lesions.items()}
 
 
 def _plant_communities(centroids: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -43,7 +43,7 @@ def simulate_from_scan(
         signal = own @ cohort.slow_noise(own.shape[1], n_frames, REPETITION_TIME, rng)
         noise = np.sqrt(UNEXPLAINED_VARIANCE) * cohort.slow_noise(len(own), n_frames, REPETITION_TIME, rng)
         series[person] = standardise((signal + noise).T).astype(np.float32, order="C")
-    return SimulatedCohort(series, lesions, cohort.describe_people(ids, lesions, rng), communities)
+    return cohort.describe_cohort(series, lesions, communities, effect, rng)
 
 
 def _with_lesion(loadings: np.ndarray, lesion: SimulatedLesion, communities: np.ndarray, effect: float) -> np.ndarray:
