@@ -9,12 +9,13 @@ from pathlib import Path
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.catalogue import canonical, default_atlases, load_atlas
 from bids_app.dataset.fmriprep import Inventory, find_runs, validate_structure
-from bids_app.dataset.lesion_masks import find_lesions
+from bids_app.dataset.lesion_masks import LesionSources, find_lesions
 from bids_app.dataset.outputs import describe_dataset
 from bids_app.dataset.provenance import signature
 from bids_app.dataset.selection import selected_subjects, split_space
 from bids_app.dataset.stored_atlases import store_atlas
 from bids_app.errors import InputError, UsageError
+from bids_app.hpc.remaining import Remaining
 from bids_app.reports.citation import write_citation
 from bids_app.reports.participant import page_path, write_participant_page
 from bids_app.runtime.processes import run_apart
@@ -45,13 +46,7 @@ def run(settings: Settings) -> int:
     lesions = find_lesions(root, settings.lesions, subjects)
     describe_dataset(settings.output_dir, root)
     with work_folder(settings) as work:
-        jobs = [Job(run, settings, names, work / _folder_name(run.name)) for run in inventory.runs]
-        jobs += [
-            Job(run, settings, names, work / _folder_name(f"{run.name}_lesion"), lesions[run.subject])
-            for run in inventory.runs
-            if run.subject in lesions
-        ]
-        outcomes |= _run_jobs(jobs, settings)
+        outcomes |= _run_jobs(_plan_jobs(settings, inventory, names, lesions, work), settings)
     for atlas in atlases:
         store_atlas(settings.output_dir, atlas)
     write_citation(settings.output_dir, [signature(atlas, settings.denoising) for atlas in atlases])
@@ -64,6 +59,31 @@ def run(settings: Settings) -> int:
             settings, [each for each in subjects if not page_path(settings.output_dir, each).exists()]
         )
     return _summarise(settings, outcomes, [run.name for run in inventory.runs])
+
+
+def remaining_work(settings: Settings) -> Remaining:
+    """What `run` would still have to do. It reads no BOLD data and writes nothing."""
+    root = input_root(settings)
+    inventory = find_runs(root, settings.selection)
+    if settings.validate:
+        validate_structure(root)
+    subjects = list(dict.fromkeys(run.subject for run in inventory.runs))
+    names = _load_atlases(settings, inventory)[0] if subjects else ()
+    jobs = _plan_jobs(settings, inventory, names, find_lesions(root, settings.lesions, subjects), Path())
+    unfinished = {job.run.subject for job in jobs if not job.earlier_outcome()}
+    if settings.reports:
+        unfinished |= {each for each in subjects if not page_path(settings.output_dir, each).exists()}
+    return Remaining(inventory.space, len(subjects), sorted(unfinished), inventory.problems)
+
+
+def _plan_jobs(
+    settings: Settings, inventory: Inventory, names: tuple[str, ...], lesions: dict[str, LesionSources], work: Path
+) -> list[Job]:
+    return [Job(run, settings, names, work / _folder_name(run.name)) for run in inventory.runs] + [
+        Job(run, settings, names, work / _folder_name(f"{run.name}_lesion"), lesions[run.subject])
+        for run in inventory.runs
+        if run.subject in lesions
+    ]
 
 
 def _load_atlases(settings: Settings, inventory: Inventory) -> tuple[tuple[str, ...], list[Atlas]]:

@@ -1,0 +1,1 @@
+"""SLURM job scripts, and the containers that they start."""
