@@ -51,7 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
 def parse_settings(arguments: Sequence[str]) -> Settings:
     """Parse a command line. A wrong call prints its cause and exits with status 2."""
     parser = build_parser()
-    given = vars(parser.parse_args([_with_hyphens(argument) for argument in arguments]))
+    given = vars(parser.parse_args([with_hyphens(argument) for argument in arguments]))
     given = {
         name: tuple(dict.fromkeys(v)) if isinstance(v, list) and name != "band_pass" else v for name, v in given.items()
     }
@@ -68,7 +68,7 @@ def _fill(record: type[Record], given: dict[str, Any]) -> Record:
     return record(**{field.name: given[field.name] for field in fields(record) if field.name in given})
 
 
-def _with_hyphens(argument: str) -> str:
+def with_hyphens(argument: str) -> str:
     if not argument.startswith("--"):
         return argument
     option, equals, value = argument.partition("=")
