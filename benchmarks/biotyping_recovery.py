@@ -13,7 +13,6 @@ from bids_app.biotyping.clustering import cut, ward_tree
 from bids_app.biotyping.diagnostics import distance_ratio
 from bids_app.biotyping.profiles import code
 from bids_app.runtime.progress import track
-from bids_app.signals.connectivity import fisher_connectome
 
 # (frames, effect). An effect of 0.23 makes the largest mean z 1 SD.
 DESIGNS = {
@@ -37,13 +36,10 @@ def planted(fitted: Fit, patches: list[list[np.ndarray]]) -> np.ndarray:
 def literal(fitted: Fit) -> dict[str, float]:
     """Merge all correlated neighbours, warp the full coded profiles freely, and take the k of the best ratio."""
     cohort, communities = fitted.cohort, fitted.profiler.norms_.communities
-    controls = [fisher_connectome([run]) for person, run in cohort.series.items() if person not in cohort.lesions]
     patches, halves = [], []
     for person, lesion in cohort.lesions.items():
         outside = np.setdiff1d(np.arange(len(ATLAS)), lesion.parcels)
-        rows = np.array(
-            [each[lesion.parcels][:, outside] for each in [fisher_connectome([cohort.series[person]]), *controls]]
-        )
+        rows = np.array([each[lesion.parcels][:, outside] for each in [fitted.connectomes[person], *fitted.controls]])
         alike = np.atleast_2d(np.corrcoef(z_scores(rows))) > CRITICAL_R
         count, group = connected_components(alike & ATLAS.adjacency[np.ix_(lesion.parcels, lesion.parcels)])
         patches.append([lesion.parcels[group == number] for number in range(count)])
@@ -90,14 +86,13 @@ def main() -> None:
     rows = []
     for generator in generators():
         for frames, effect in track(DESIGNS[generator], generator):
-            fits = (
-                fit(simulate(generator, seed, n_frames=frames, effect=effect), given.device) for seed in given.seeds
-            )
+            seeds = given.seeds if effect in (0, 1) else given.seeds[::2]
+            fits = (fit(simulate(generator, seed, n_frames=frames, effect=effect), given.device) for seed in seeds)
             runs = pd.DataFrame(measure(fitted) | literal(fitted) for fitted in fits)
             chosen = " ".join(f"{k}:{count}" for k, count in sorted(Counter(runs.pop("k")).items()))
             design = {"generator": generator, "frames": frames, "effect": effect, "k:cohorts": chosen}
             rows.append(design | runs.mean().to_dict() | {"ari_sd": runs["ari"].std()})
-    print(f"Simulated: 27 patients, 34 controls, 1000 parcels; means over {len(given.seeds)} cohorts a row.")
+    print("Simulated: 27 patients, 34 controls, 1000 parcels; means over the cohorts counted in k:cohorts.")
     print(pd.DataFrame(rows).to_string(index=False, float_format="%.2f"))
 
 

@@ -25,6 +25,8 @@ FIRST_SEED = 1000
 @dataclass(frozen=True)
 class Fit:
     cohort: SimulatedCohort
+    connectomes: dict[str, np.ndarray]
+    controls: list[np.ndarray]
     profiler: LesionProfiler
     lesions: list[list[Patch]]
     biotyper: Biotyper
@@ -32,7 +34,7 @@ class Fit:
 
 def options(description: str, seeds: int) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--seeds", type=int, default=seeds, help=f"cohorts for each row (default: {seeds})")
+    parser.add_argument("--seeds", type=int, default=seeds, help=f"cohorts to simulate for a row (default: {seeds})")
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
     given.seeds = range(FIRST_SEED, FIRST_SEED + given.seeds)
@@ -52,13 +54,12 @@ def simulate(generator: str, seed: int, **design: float) -> SimulatedCohort:
 
 
 def fit(cohort: SimulatedCohort, device: str) -> Fit:
-    controls = [fisher_connectome([run]) for person, run in cohort.series.items() if person not in cohort.lesions]
+    connectomes = {person: fisher_connectome([run]) for person, run in cohort.series.items()}
+    controls = [each for person, each in connectomes.items() if person not in cohort.lesions]
     profiler = LesionProfiler(ATLAS.adjacency, device=device).fit(controls)
-    lesions = [
-        profiler.transform(fisher_connectome([cohort.series[person]]), lesion.parcels)
-        for person, lesion in cohort.lesions.items()
-    ]
-    return Fit(cohort, profiler, lesions, Biotyper().fit(lesions, place_shams(profiler, controls, None, lesions)))
+    lesions = [profiler.transform(connectomes[person], lesion.parcels) for person, lesion in cohort.lesions.items()]
+    biotyper = Biotyper().fit(lesions, place_shams(profiler, controls, None, lesions))
+    return Fit(cohort, connectomes, controls, profiler, lesions, biotyper)
 
 
 def labels_of(cohort: SimulatedCohort, target: str) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -81,28 +80,21 @@ class Clusterer:
         """For each subset, its best solutions with 1, 2, ... `most` components."""
         size = max(1, BATCH_VALUES // (self.most * len(self.patches.owners)))
         for batch in np.split(subsets, range(size, len(subsets), size)):
-            samples = [self._sample(*pair) for pair in zip(batch, self.noise(batch), strict=True)]
+            samples = [self._sample(*pair) for pair in zip(batch, self.reference(batch)[1][0], strict=True)]
             yield from solve(samples, self.most)
 
-    def noise(self, subsets: np.ndarray) -> np.ndarray:
-        """The covariance of the mean z of each subset's sham patches."""
-        counts, _, squares = scatter(subsets @ self._moments[1:].sum(axis=0))
-        return squares / counts + NOISE_FLOOR
+    def reference(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance of sham patches' mean z: cohorts (the real one first) x subsets x 2, and x 3."""
+        counts, means, squares = scatter(subsets @ self.shams.reference_moments)
+        return means, squares / counts + NOISE_FLOOR
 
     def spread_p(self, subsets: np.ndarray) -> np.ndarray:
         """How often a sham cohort's patches differ among themselves as much as the subset's do."""
-        counts, _, squares = scatter(subsets @ self._moments)
-        spreads = (squares / counts * quadratic_form(self.noise(subsets))).sum(axis=2)
+        real, sham = self.patches.moments(subsets.shape[1]), self.shams.moments
+        moments = np.concatenate([[real], sham[self.shams.hosts, np.arange(subsets.shape[1])]])
+        counts, _, squares = scatter(subsets @ moments)
+        spreads = (squares / counts * quadratic_form(self.reference(subsets)[1])).sum(axis=2)
         return (spreads >= spreads[0]).mean(axis=0)
-
-    @cached_property
-    def _moments(self) -> np.ndarray:
-        """Cohorts x patients x 6: the real cohort, then the sham ones."""
-        moments = np.zeros((1 + len(self.shams.hosts), self.everyone.size, 6))
-        np.add.at(moments[0], self.patches.owners, terms(self.patches.means) * self.patches.weights[:, None])
-        for total, cohort in zip(moments[1:], self.shams.cohorts(), strict=True):
-            np.add.at(total, cohort.owners, terms(cohort.means) * cohort.weights[:, None])
-        return moments
 
     def _sample(self, subset: np.ndarray, noise: np.ndarray) -> Sample:
         kept = subset[self.patches.owners]

@@ -16,8 +16,7 @@ def describe_biotypes(clusterer: Clusterer, biotypes: Biotypes) -> pd.DataFrame:
     t, p = np.stack(
         [_against_controls(patches.means[rows], clusterer.shams.same_places[:, rows]) for rows in members], 1
     )
-    null = _sham_extremes(clusterer, len(members))
-    p_sham = (1 + (null[:, None] >= _departure(members, patches.means)).sum(axis=0)) / (1 + len(null))
+    p_sham = _sham_p(clusterer, members)
     statistics = {"z": means, "t": t, "p": p, "q": fdr(p), "p_sham": p_sham, "q_sham": fdr(p_sham)}
     return pd.DataFrame(
         {
@@ -63,18 +62,23 @@ def _against_controls(means: np.ndarray, same_places: np.ndarray) -> np.ndarray:
     return np.array([result.statistic, result.pvalue])
 
 
-def _departure(members: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Each cluster's |mean z| times the root of its size, for each half."""
-    return np.abs(members @ means) / np.sqrt(members.sum(axis=1, keepdims=True))
+def _sham_p(clusterer: Clusterer, members: np.ndarray) -> np.ndarray:
+    """Biotypes x halves: how often a sham cohort, cut into as many clusters, has any that departs as far."""
+    centres, noises = (each[:, 0] for each in clusterer.reference(clusterer.everyone))
+    samples = {
+        number: Sample(cohort.means, cohort.weights, ward_tree(cohort.distances), noises[number])
+        for number, cohort in enumerate(clusterer.shams.cohorts(), 1)
+        if len(cohort.owners)
+    }
+    observed = _departures(members, clusterer.patches.means - centres[0], noises[0])
+    as_far = np.ones(observed.shape)
+    for (number, sample), solutions in zip(samples.items(), solve(list(samples.values()), clusterer.most), strict=True):
+        clusters = solutions[len(members) - 1].assign(sample.means)
+        found = _departures(clusters == np.unique(clusters)[:, None], sample.means - centres[number], sample.noise)
+        as_far += found.max(axis=0) >= observed
+    return as_far / (1 + len(samples))
 
 
-def _sham_extremes(clusterer: Clusterer, k: int) -> np.ndarray:
-    """The largest departure among the `k` clusters of each sham cohort, for each half."""
-    (noise,) = clusterer.noise(clusterer.everyone)
-    cohorts = (cohort for cohort in clusterer.shams.cohorts() if len(cohort.owners))
-    samples = [Sample(cohort.means, cohort.weights, ward_tree(cohort.distances), noise) for cohort in cohorts]
-    extremes = []
-    for sample, solutions in zip(samples, solve(samples, clusterer.most), strict=True):
-        clusters = solutions[k - 1].assign(sample.means)
-        extremes.append(_departure(clusters == np.unique(clusters)[:, None], sample.means).max(axis=0))
-    return np.array(extremes)
+def _departures(members: np.ndarray, means: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Each cluster's |mean| in standard errors of sham patches, for each half."""
+    return np.abs(members @ means) / np.sqrt(members.sum(axis=1, keepdims=True) * noise[[0, 2]])

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from bids_app.biotyping.mixture import terms
 from bids_app.biotyping.norms import Deviations
 from bids_app.biotyping.profiles import N_QUANTILES, quantiles, warping_distances
 
@@ -53,6 +54,12 @@ class Patches:
     def weights(self) -> np.ndarray:
         """Patches of one lesion are not independent, so n of them count as the square root of n."""
         return 1 / np.sqrt(np.bincount(self.owners)[self.owners])
+
+    def moments(self, n_lesions: int) -> np.ndarray:
+        """Lesions x 6: the weighted sums of `terms` over each lesion's patches."""
+        moments = np.zeros((n_lesions, 6))
+        np.add.at(moments, self.owners, terms(self.means) * self.weights[:, None])
+        return moments
 
     def lesion_means(self, values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
         """The weighted mean of `values` (patches x columns) over each lesion's patches."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,13 +18,25 @@ MAX_HOSTS = 50
 class Shams:
     """`lesions[host][patient]` is a lesion merged and profiled afresh in a control, its host.
 
-    `same_places` (hosts x patches x 2) is each host's mean z at the patients' own patches, and
-    `hosts` (cohorts x patients) says which host stands in for each patient in each sham cohort.
+    `same_places` (hosts x patches x 2) is each host's mean z at the patients' own patches. Sham cohorts are
+    bootstrapped twice over, since patients and controls are both samples: `hosts` (cohorts x patients) says who
+    stands in for each patient, and `references` (cohorts x hosts) how often each host counts as a control.
     """
 
     lesions: list[list[list[Patch]]]
     same_places: np.ndarray
     hosts: np.ndarray
+    references: np.ndarray
+
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """Hosts x patients x 6: the weighted moments of each sham lesion's mean z."""
+        return np.array([Patches.of(placed).moments(len(placed)) for placed in self.lesions])
+
+    @cached_property
+    def reference_moments(self) -> np.ndarray:
+        """Cohorts x patients x 6: the moments over each cohort's controls. The real cohort's come first."""
+        return np.tensordot(np.vstack([np.ones(len(self.lesions)), self.references]), self.moments, 1)
 
     def cohorts(self) -> Iterator[Patches]:
         for hosts in self.hosts:
@@ -49,8 +62,9 @@ def place_shams(
         same_places.append(
             [_means_at(patch, one) for one, lesion in zip(found, lesions, strict=True) for patch in lesion]
         )
-    hosts = [np.resize(rng.permutation(len(placed)), len(lesions)) for _ in range(N_COHORTS)]
-    return Shams(placed, np.array(same_places), np.array(hosts))
+    hosts = rng.integers(len(placed), size=(N_COHORTS, len(lesions)))
+    references = rng.multinomial(len(placed), np.full(len(placed), 1 / len(placed)), N_COHORTS)
+    return Shams(placed, np.array(same_places), hosts, references)
 
 
 def _means_at(patch: Patch, deviations: Deviations) -> np.ndarray:
