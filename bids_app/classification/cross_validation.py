@@ -55,8 +55,7 @@ def predict_fold(
     """Each named model's class probabilities for the fold's held-out people."""
     seed = int(np.random.default_rng([seed, fold.repeat, fold.fold]).integers(2**31))
     train, test = sample[fold.train], sample[fold.test]
-    shared: Shared = {}
-    return {
-        name: make_model(name, epochs, seed, device).fit(train, labels[fold.train], shared).predict_proba(test)
-        for name in models
-    }
+    of_train: Shared = {}
+    of_test: Shared = {}
+    fitted = (make_model(name, epochs, seed, device).fit(train, labels[fold.train], of_train) for name in models)
+    return {name: model.predict_proba(test, of_test) for name, model in zip(models, fitted, strict=True)}

@@ -20,7 +20,8 @@ from bids_app.classification.tangent import TangentFeatures
 from bids_app.errors import UsageError
 
 Encoder = ChebyshevEncoder | ParcelEncoder
-# Fitted feature steps and their output, by the step's settings, for models that train on the same people.
+# Feature steps, fitted, and their output for one sample, by the step's settings. Models that are given the same
+# dictionary for the same people compute a step that they have in common only once.
 Shared = dict[str, tuple[Any, NDArray]]
 
 
@@ -44,13 +45,13 @@ class Model(Estimator):
         self.head_ = clone(self.head).fit(self._join(blocks, sample), labels[labels != UNLABELLED])
         return self
 
-    def predict_proba(self, sample: Sample) -> NDArray[np.float64]:
+    def predict_proba(self, sample: Sample, shared: Shared | None = None) -> NDArray[np.float64]:
         """People x classes. A person's row does not depend on who else is in `sample`."""
-        return self.head_.predict_proba(self._features(sample))
+        return self.head_.predict_proba(self._features(sample, shared))
 
-    def transform(self, sample: Sample) -> NDArray:
+    def transform(self, sample: Sample, shared: Shared | None = None) -> NDArray:
         """The last features before the class probabilities."""
-        return self.head_.transform(self._features(sample)).reshape(len(sample), -1)
+        return self.head_.transform(self._features(sample, shared)).reshape(len(sample), -1)
 
     @property
     def encoder_(self) -> Encoder | None:
@@ -62,8 +63,12 @@ class Model(Estimator):
         steps = [getattr(step, "covariates_", step) for step in self.steps_]
         return next((step for step in steps if type(step) is CovariateFeatures), CovariateFeatures().fit(Sample([])))
 
-    def _features(self, sample: Sample) -> Any:
-        return self._join([step.transform(sample) for step in self.steps_], sample)
+    def _features(self, sample: Sample, shared: Shared | None) -> Any:
+        shared = {} if shared is None else shared
+        for step in self.steps_:
+            if repr(step) not in shared:
+                shared[repr(step)] = step, step.transform(sample)
+        return self._join([shared[repr(step)][1] for step in self.steps_], sample)
 
     def _join(self, blocks: list[NDArray], sample: Sample) -> Any:
         return np.hstack([block / scale for block, scale in zip(blocks, self.scales_, strict=True)])

@@ -10,6 +10,7 @@ from bids_app.classification.sample import Sample, Scan, ledoit_wolf, scores_or_
 from bids_app.classification.state import Estimator
 
 _SHRINKAGE = 0.3
+_REFERENCE_PEOPLE = 500  # more would take longer, and barely move the mean
 
 
 def on_eigenvalues(matrix: NDArray, function: Callable[[NDArray], NDArray]) -> NDArray:
@@ -52,8 +53,9 @@ class TangentFeatures(Estimator):
         self.robust = robust
 
     def fit(self, sample: Sample, labels: NDArray | None = None) -> Self:
-        logarithms = (on_eigenvalues(self._covariance(scan.series), np.log) for scan in sample.scans)
-        mean = sum(logarithms, start=np.zeros(1)) / len(sample)
+        scans = sample.scans[:: -(-len(sample) // _REFERENCE_PEOPLE)]
+        logarithms = (on_eigenvalues(self._covariance(scan.series), np.log) for scan in scans)
+        mean = sum(logarithms, start=np.zeros(1)) / len(scans)
         self.reference_ = on_eigenvalues(mean, np.exp)
         self.whitening_ = on_eigenvalues(mean, lambda values: np.exp(-values / 2))
         return self

@@ -62,9 +62,10 @@ def even_batches(rows: Tensor, batch: int) -> tuple[Tensor, ...]:
 
 def contrastive_loss(views: Tensor, temperature: float = 0.1) -> Tensor:
     """NT-Xent on N people's first views, then their second: each must pick out its partner by cosine similarity."""
-    views, people = nn.functional.normalize(views, dim=1), len(views) // 2
+    products, people = views @ views.T, len(views) // 2
+    scale = (products.diagonal().clamp(min=1e-12) * temperature).rsqrt()  # cheaper than normalising long vectors
     itself = torch.eye(len(views), dtype=torch.bool, device=views.device)
-    chances = (views @ views.T / temperature).masked_fill(itself, -torch.inf).log_softmax(dim=1)
+    chances = (products * scale * scale[:, None]).masked_fill(itself, -torch.inf).log_softmax(dim=1)
     return -(chances.diagonal(people).mean() + chances.diagonal(-people).mean()) / 2
 
 

@@ -37,7 +37,7 @@ def accept_app_options(parser: argparse.ArgumentParser) -> None:
 
 def given_app_options(given: argparse.Namespace) -> Options:
     """Paths become absolute and free of links, since a job starts elsewhere and an image sees only what is mounted."""
-    options = {
+    options: Options = {
         name.removeprefix(PREFIX): [] if values is True else values
         for name, values in vars(given).items()
         if name.startswith(PREFIX)

@@ -17,11 +17,16 @@ class Person:
     runs: tuple[np.ndarray, ...]  # each standardised, frames x parcels, float32; a missing parcel is all NaN
     sessions: tuple[str, ...] = ()  # the distinct session labels of the runs
     mean_fd: float = np.nan
+    amplitudes: tuple[np.ndarray, ...] = ()  # for each run, its parcels' SDs before they were standardised
 
     @property
     def covered(self) -> np.ndarray:
         """True for each parcel that some run holds."""
         return np.logical_or.reduce([np.isfinite(run[0]) for run in self.runs])
+
+    def with_columns(self, columns: Sequence[int]) -> "Person":
+        runs = tuple(run.take(columns, axis=1) for run in self.runs)
+        return replace(self, runs=runs, amplitudes=tuple(each.take(columns) for each in self.amplitudes))
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Cohort:
             return self
         column_of = {name: column for column, name in enumerate(self.parcels)}
         columns = [column_of[name] for name in names]
-        people = [replace(each, runs=tuple(run.take(columns, axis=1) for run in each.runs)) for each in self.people]
+        people = [person.with_columns(columns) for person in self.people]
         dropped = tuple(sorted(column_of.keys() - set(names), key=self.parcels.index))
         return replace(
             self, parcels=tuple(names), indices=self.indices[columns], people=tuple(people), dropped_parcels=dropped

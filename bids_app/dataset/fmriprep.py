@@ -184,7 +184,7 @@ def _nothing_found(where: Path, files: Sequence[BidsFile], space: str) -> str:
             f"{sought}. It is only in native space ({spaces}). Run fMRIPrep with --output-spaces {DEFAULT_SPACES[0]}."
         )
     if any(file.suffix == "boldref" for file in files):
-        return f"{sought}. There are only references and transforms, as --level minimal leaves. Run fMRIPrep with --level full."
+        return f"{sought}. There are only references, as --level minimal leaves. Run fMRIPrep with --level full."
     if any(file.suffix == "bold" and "desc" not in file.entities and "space" not in file.entities for file in files):
         return (
             f"{sought}. This is a raw data set. Run fMRIPrep on it with --output-spaces {DEFAULT_SPACES[0]}, "

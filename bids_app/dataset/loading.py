@@ -86,7 +86,8 @@ def _person(name: str, runs: Sequence[Run]) -> Person:
         np.average([run.mean_fd for run in known], weights=[len(run.series) for run in known]) if known else np.nan
     )
     sessions = sorted({run.file.entities["ses"] for run in runs if "ses" in run.file.entities})
-    return Person(name, tuple(run.series for run in runs), tuple(sessions), float(mean_fd))
+    series, amplitudes = zip(*((run.series, run.amplitudes) for run in runs), strict=True)
+    return Person(name, series, tuple(sessions), float(mean_fd), amplitudes)
 
 
 def _refuse_mixed_settings(runs: Sequence[Run]) -> None:
@@ -139,9 +140,8 @@ def _with_columns(run: Run, parcels: tuple[str, ...]) -> Run:
             f"{run.file.path} does not have the same parcels as the other files (they differ in {some(differing, 5)}), "
             "so it is of another atlas or version. Make it again, or leave it out with --participant-label."
         )
-    return replace(
-        run, parcels=parcels, series=run.series.take([column_of[column_key(name)] for name in parcels], axis=1)
-    )
+    columns = [column_of[column_key(name)] for name in parcels]
+    return replace(run, parcels=parcels, series=run.series.take(columns, axis=1), amplitudes=run.amplitudes[columns])
 
 
 def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], list[tuple[Run, Run]]]:

@@ -30,7 +30,8 @@ class BidsFile:
 
 
 def parse_name(path: Path) -> BidsFile | None:
-    match = NAME.fullmatch(path.name)
+    # Early fMRIPrep releases gave surface series no suffix.
+    match = NAME.fullmatch(re.sub(r"(_hemi-[LR])\.func\.gii$", r"\1_bold.func.gii", path.name))
     if not match:
         return None
     pairs = (pair.split("-", 1) for pair in match[1].rstrip("_").split("_"))

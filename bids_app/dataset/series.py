@@ -26,6 +26,7 @@ class Run:
     file: BidsFile
     parcels: tuple[str, ...]
     series: np.ndarray  # standardised; a parcel with a gap or no variance is all NaN
+    amplitudes: np.ndarray  # each parcel's SD before that
     signature: dict[str, Any]
     mean_fd: float
 
@@ -49,7 +50,8 @@ def read_run(file: BidsFile) -> Run:
         raise InputError(f"{file.path} has fewer than two parcels with a varying signal and no gaps.")
     sidecar = read_sidecar(file.path) or _read_if_there(file, "timeseries.json", "atlas", "seg")  # giga_connectome's
     check_format_version(file.path, sidecar)
-    return Run(file, parcels, series, _signature(file, sidecar), _mean_fd(file, sidecar))
+    amplitudes = values.std(axis=0).astype(np.float32)
+    return Run(file, parcels, series, amplitudes, _signature(file, sidecar), _mean_fd(file, sidecar))
 
 
 def exclusion_of(file: BidsFile) -> str | None:

@@ -18,7 +18,7 @@ class Acquisition:
 
 
 def simulate_acquisition(frames: int, rng: np.random.Generator) -> Acquisition:
-    """A head that drifts and now and then jerks. Position, tissue signals and the jerks all leak into the BOLD signal."""
+    """A head that drifts and now and then jerks. Position, tissue signals and jerks all leak into the signal."""
     steps = rng.normal(0, 0.02 * rng.lognormal(0, 0.3), (frames, 6))
     jerks = rng.random(frames) < 0.025
     steps[jerks] += rng.normal(0, 0.3, (jerks.sum(), 6))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.classification.cross_validation import make_folds
-from bids_app.classification.models import RECIPES, Encoder, Model, baselines_among, make_model, with_parts
+from bids_app.classification.models import RECIPES, Encoder, Model, Shared, baselines_among, make_model, with_parts
 from bids_app.classification.sample import UNLABELLED
 from bids_app.classification.state import export, restore
 from bids_app.errors import InputError, UsageError
@@ -78,16 +78,7 @@ def score(study: Study, saved: SavedModel, destination: Destination) -> Findings
 def _classify(study: Study, people: People, target: Target, models: list[str]) -> Findings:
     settings, sample, folder = study.settings, people.sample, _folder(study, target.column)
     tables, metrics = _evaluate(study, people, target, models, folder)
-    say(f"Training the final {models[0]} model on everyone.")
-    model = _new_model(study, models[0]).fit(sample, target.labels)
-    _save(study, people, target, model, models[0], folder)
-    if len(rows := np.flatnonzero(target.labels == UNLABELLED)):
-        probabilities = model.predict_proba(sample[rows])
-        tables["unlabelled"] = prediction_table(people.ids[rows], models[0], target.classes, probabilities)
-    say("Describing the population.")
-    final = None if RECIPES[models[0]].baseline else model.transform(sample)
-    encoder = model.encoder_ or _label_free_encoder(study, people, models)
-    tables |= describe_population(people, target.names(target.labels), encoder, final, settings.seed)
+    tables |= _train_final_model(study, people, target, models, folder)
     about = {"Target": target.column, "Classes": target.classes, "PositiveClass": target.classes[-1], "Models": models}
     save_tables(folder, tables, about | _context(study))
     forget_folds(folder)
@@ -120,8 +111,24 @@ def _evaluate(
     return tables, metrics
 
 
+def _train_final_model(
+    study: Study, people: People, target: Target, models: list[str], folder: Path
+) -> dict[str, pd.DataFrame]:
+    """Train the first model on everyone and save it. Returns the tables that come from it."""
+    say(f"Training the final {models[0]} model on everyone.")
+    shared: Shared = {}
+    model = _new_model(study, models[0]).fit(people.sample, target.labels, shared)
+    _save(study, people, target, model, models[0], folder)
+    predictions = prediction_table(people.ids, models[0], target.classes, model.predict_proba(people.sample, shared))
+    unlabelled = predictions[target.labels == UNLABELLED]
+    final = None if RECIPES[models[0]].baseline else model.transform(people.sample, shared)
+    encoder = model.encoder_ or _label_free_encoder(study, people, models)
+    del model, shared  # the largest arrays of the run
+    tables = describe_population(people, target.names(target.labels), encoder, final, study.settings.seed)
+    return tables | ({"unlabelled": unlabelled} if len(unlabelled) else {})
+
+
 def _describe_only(study: Study, people: People, models: list[str]) -> Findings:
-    say("Describing the population.")
     folder, encoder = _folder(study, "none"), _label_free_encoder(study, people, models)
     tables = describe_population(people, np.full(len(people.ids), None), encoder, None, study.settings.seed)
     save_tables(folder, tables, _context(study))

@@ -11,7 +11,7 @@ from bids_app.classification.cross_validation import MIN_CLASS
 from bids_app.classification.models import RECIPES
 from bids_app.classification.sample import MIN_FRAMES, UNLABELLED, Sample, Scan
 from bids_app.dataset.cohort import Person
-from bids_app.errors import InputError, UsageError
+from bids_app.errors import InputError, TooFewError, UsageError
 from bids_app.evaluation.comparison import POOLED
 from bids_app.workflows.study import Study
 
@@ -43,7 +43,7 @@ def usable_people(study: Study, covariates: pd.DataFrame) -> People:
     left_out = {person.id: reason for person in study.cohort.people if (reason := _why_unusable(person))}
     people = [person for person in study.cohort.people if person.id not in left_out]
     ids = [person.id for person in people]
-    scans = [Scan(person.runs, getattr(person, "amplitudes", None) or None) for person in people]
+    scans = [Scan(person.runs, person.amplitudes or None) for person in people]
     return People(
         np.array(ids), Sample(scans, covariates.loc[ids], _sites(study, ids), _motion(study, people)), left_out
     )
@@ -61,7 +61,7 @@ def training_people(study: Study) -> People:
             )
     people = usable_people(study, covariates)
     if len(people.ids) < MIN_PEOPLE or len(study.cohort.parcels) < 3:
-        raise InputError(
+        raise TooFewError(
             f"Classification needs at least {MIN_PEOPLE} people with {MIN_FRAMES} frames or more, and 3 parcels. "
             f"There are {len(people.ids)} such people and {len(study.cohort.parcels)} parcels."
         )
@@ -82,7 +82,7 @@ def find_target(study: Study, ids: NDArray) -> Target | None:
         return None
     if len(counts) < 2 or min(counts.values()) < MIN_CLASS:
         sizes = ", ".join(f"{name}: {count}" for name, count in sorted(counts.items(), key=lambda item: item[1])[:10])
-        raise InputError(
+        raise (InputError if named else TooFewError)(
             f"Classifying '{column}' needs 2 or more classes of at least {MIN_CLASS} people each, but it has "
             f"{sizes or 'no values'}. Merge rare classes with --recode {column}:NEW=OLD,OLD, leave them unlabelled "
             f"with --recode {column}:n/a=OLD, or choose another --target."

@@ -8,6 +8,7 @@ from bids_app.classification.connectome import ConnectomeFeatures
 from bids_app.classification.models import Encoder
 from bids_app.classification.similarity import half_scan_similarity, nearest_people, plane_layout
 from bids_app.classification.subtypes import find_subtypes, motion_association, site_association
+from bids_app.runtime.progress import say
 from bids_app.workflows.classification_inputs import People
 
 
@@ -15,6 +16,7 @@ def describe_population(
     people: People, labels: NDArray, encoder: Encoder, final: NDArray | None, seed: int
 ) -> dict[str, pd.DataFrame]:
     """Tables by name. `labels` are class names or None, and `final` the final model's last layer."""
+    say("Describing the population.")
     ids, sample = people.ids, people.sample
     embeddings = encoder.transform(sample)
     spaces = {"raw": ConnectomeFeatures().fit(sample).transform(sample), "contrastive": embeddings}

@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2034
+# What the stages share: folders, the cohort, and the results that every way of running must match.
+
+CLONE=$SCRATCH/clone
+BASE=$SCRATCH/base
+TORCH_MIRROR=$SCRATCH/torch-index
+COHORT=$SCRATCH/cohort/fmriprep
+REFERENCE=$SCRATCH/cohort/out
+SIF=$SCRATCH/fcbiotype-$TORCH.sif
+STRANGER=43210 # a user id with no name and no home
+COHORT_SIZE=(--patients 12 --controls 12 --frames 150)
+OPTIONS=(--epochs 2 --permutations 20 --covariates age sex)
+export PATH=$PATH:$SCRATCH/tools/bin:$SCRATCH/conda/bin:/usr/sbin
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+# To the terminal as well as the log.
+report() {
+    echo "  $*"
+    echo "  $*" >&3
+}
+
+new_folder() {
+    rm -rf "$1"
+    mkdir -p "$1"
+    chmod 777 "$1"
+}
+
+wait_for() {
+    local deadline=$((SECONDS + 1800))
+    until "$@"; do
+        [ $SECONDS -lt $deadline ] || fail "timed out waiting for: $*"
+        sleep 0.2
+    done
+}
+
+# The committed code on the development environment's packages.
+committed_python() {
+    PYTHONPATH=$CLONE "$VENV/bin/python" -P "$@"
+}
+
+need_reference() {
+    [ ! -e "$REFERENCE.complete" ] || return 0
+    rm -rf "$SCRATCH/cohort"
+    committed_python -c 'from bids_app.cli.demo import main; raise SystemExit(main())' \
+        "$SCRATCH/cohort" --simulate-only "${COHORT_SIZE[@]}"
+    for level in participant group; do
+        committed_python -m bids_app "$COHORT" "$REFERENCE" $level "${OPTIONS[@]}"
+    done
+    touch "$REFERENCE.complete"
+}
+
+matches_reference() {
+    local verdict
+    verdict=$("$VENV/bin/python" "$HERE/compare.py" "$REFERENCE" "$2")
+    report "$1: $verdict"
+}
+
+# Takes the command that runs a program in the image.
+check_contents() {
+    local cuda
+    cuda=$("$@" python -c 'import torch; print(torch.version.cuda)')
+    report "torch's CUDA: $cuda"
+    if [ "$TORCH" = cpu ]; then [ "$cuda" = None ]; else [ "$cuda" != None ]; fi
+    "$@" python -c '
+from bids_app.atlases import schaefer
+assert all(len(schaefer.load_schaefer("Schaefer400", space, None)) == 400 for space in schaefer.SPACES)'
+}
+
+# Sets BUILD_ARGUMENTS, which both recipes take. The mirror of torch is mounted at /mnt.
+choose_build_arguments() {
+    local atlases=$REPOSITORY/../shared/data/atlases
+    BUILD_ARGUMENTS=(--build-arg "TORCH=$TORCH" --build-arg "REVISION=$(git -C "$CLONE" rev-parse HEAD)")
+    if [ -d "$TORCH_MIRROR/$TORCH" ]; then
+        BUILD_ARGUMENTS+=(--build-arg TORCH_INDEX=file:///mnt)
+    fi
+    if [ -d "$atlases" ]; then # it has these two in all four spaces
+        cp -rT "$atlases" "$CLONE/containers/atlases"
+        BUILD_ARGUMENTS+=(--build-arg ATLAS_SOURCE=containers/atlases --build-arg "ATLASES=Schaefer100,Schaefer400")
+    fi
+}

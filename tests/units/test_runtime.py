@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from bids_app.cli.parser import parse_settings
+from bids_app.errors import InputError, UsageError
+from bids_app.runtime import limits
+from bids_app.runtime.device import choose_device
+from bids_app.runtime.saved import load_model, save_model
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        ("0::/job/step", {"job/cpu.max": "300000 100000", "job/step/cpu.max": "max 100000", "job/memory.max": 2**29}),
+        (
+            "4:memory:/job\n2:cpu,cpuacct:/job",
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": -1,
+                "cpu,cpuacct/job/cpu.cfs_quota_us": 350000,
+                "cpu,cpuacct/job/cpu.cfs_period_us": 100000,
+                "memory/job/memory.limit_in_bytes": 2**29,
+            },
+        ),
+    ],
+)
+def test_the_tightest_of_cgroup_and_slurm_limits_holds(tmp_path, monkeypatch, own, files):
+    for name, content in (files | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(limits, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(limits, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr("os.environ", {})
+    assert (limits.available_cpus(), limits.available_memory_mb()) == (3, 512)
+    monkeypatch.setattr("os.environ", {"SLURM_CPUS_PER_TASK": "2", "SLURM_MEM_PER_CPU": "100"})
+    assert (limits.available_cpus(), limits.available_memory_mb()) == (2, 200)
+
+
+def test_options_take_hyphens_or_underscores_and_values_stay_as_typed():
+    settings = parse_settings(["a", "b", "group", "--participant_label", "sub-01", "02", "--site_column=scan_site"])
+    assert settings.selection.participants == ("01", "02") and settings.site_column == "scan_site"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--band-pass", "0.08", "0.01"], ["--fd-threshold", "nan"], ["--participant-label", "../x"], ["--recode", "a=b"]],
+)
+def test_a_wrong_call_exits_with_2(fcbiotype, options):
+    result = fcbiotype("a", "b", "participant", *options)
+    assert result.status == 2 and options[0] in result.text
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, bids_app.cli.main; print({'numpy', 'nipype', 'torch', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_auto_says_what_it_chose_and_an_absent_gpu_is_an_error(capfd):
+    expected = "cuda" if torch.cuda.is_available() else "cpu"
+    assert choose_device("auto").type == expected and f"Device: {expected} (" in capfd.readouterr().err
+    with pytest.raises(UsageError, match="cuda:99 cannot be used"):
+        choose_device("cuda:99")
+
+
+def test_a_saved_model_refuses_other_data_damage_and_later_formats(tmp_path):
+    save_model(tmp_path, "biotyping", {"Atlas": "A"}, ("p",), {"weights": np.arange(6.0).reshape(2, 3).T}, {})
+    model = load_model(tmp_path)
+    np.testing.assert_array_equal(model.arrays["weights"], [[0, 3], [1, 4], [2, 5]])
+    with pytest.raises(InputError, match="Atlas is B but the model's is A"):
+        model.check({"Atlas": "B"}, "data")
+    (tmp_path / "model.safetensors").write_bytes(b"cut")
+    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
+        load_model(tmp_path)
+    description = json.loads((tmp_path / "model.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(description | {"FormatVersion": 2}))
+    with pytest.raises(InputError, match="format version 2"):
+        load_model(tmp_path)
