@@ -11,6 +11,8 @@ from pathlib import Path
 
 CONFOUNDS = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z", "white_matter", "csf"]
 CLEANING = {"detrend": True, "high_pass": 0.01, "low_pass": 0.08, "t_r": 2.0, "standardize": None}
+FILTER = {"butterworth__order": 2}
+MASKING = {"reports": False, "clean_args": FILTER, **CLEANING}
 
 
 def inflate(bold, out):
@@ -31,7 +33,7 @@ def from_volume(bold, atlases, cleaning):
     image = nib.Nifti1Image(np.asarray(image.dataobj), image.affine)  # inflated once, for both atlases
     (mask,) = bold.parent.glob("*_mask.nii.gz")
     for atlas in sorted(atlases.glob("*/*.nii.gz")):
-        yield NiftiLabelsMasker(atlas, mask_img=mask, reports=False, **CLEANING).fit_transform(image, **cleaning)
+        yield NiftiLabelsMasker(atlas, mask_img=mask, **MASKING).fit_transform(image, **cleaning)
 
 
 def from_gifti(left, atlases, cleaning):
@@ -49,7 +51,7 @@ def from_gifti(left, atlases, cleaning):
 
     image = surface(left, np.float32)
     for atlas in sorted(atlases.glob("*/hemi-L*.gii")):
-        yield SurfaceLabelsMasker(surface(atlas, int), reports=False, **CLEANING).fit_transform(image, **cleaning)
+        yield SurfaceLabelsMasker(surface(atlas, int), **MASKING).fit_transform(image, **cleaning)
 
 
 def from_cifti(bold, atlases, cleaning):
@@ -62,7 +64,7 @@ def from_cifti(bold, atlases, cleaning):
     for atlas in sorted(atlases.glob("*/*.dscalar.nii")):
         labels = nib.load(atlas).get_fdata()[0]
         means = np.column_stack([data[:, labels == label].mean(axis=1) for label in np.unique(labels)[1:]])
-        yield clean(means, **CLEANING, **cleaning)
+        yield clean(means, **CLEANING, **FILTER, **cleaning)
 
 
 def nilearn(bold, out):

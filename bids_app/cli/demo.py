@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         description="Simulate a small FCD cohort into DIR/fmriprep, and run both levels on it into DIR/out.",
     )
     parser.add_argument(
-        "folder", metavar="DIR", type=absolute_path, help="a new folder, or an earlier demo's (about 500 MB)"
+        "folder", metavar="DIR", type=absolute_path, help="a new folder, or an earlier demo's (about 1 GB)"
     )
     parser.add_argument("--patients", type=bounded(int, 1, 1000), default=24, metavar="N", help="(default: 24)")
     parser.add_argument("--controls", type=bounded(int, 1, 1000), default=24, metavar="N", help="(default: 24)")

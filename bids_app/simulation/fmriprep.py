@@ -61,7 +61,7 @@ def write_simulated_fmriprep(
         n_controls=n_controls,
         n_frames=n_frames,
         repetition_time=REPETITION_TIME,
-        diagnosis_effect=0.5,
+        diagnosis_effect=1.5,
         seed=seed,
     )
     describe_simulation(root)

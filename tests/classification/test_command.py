@@ -20,7 +20,8 @@ def write_cohort(folder, runs, labels):
 
 
 def test_parcel_amplitudes_reach_the_model(fcbiotype, tmp_path):
-    made = simulate_case_control(30, parcels=12, frames=90, effect=0)
+    """Scaling a parcel changes no correlation, so only its amplitude can tell these classes apart."""
+    made = simulate_case_control(60, parcels=12, frames=90, effect=0)
     runs = [runs[0] * np.repeat([1 + label, 1], [3, 9]) for runs, label in zip(made.runs, made.labels, strict=True)]
     data = write_cohort(tmp_path / "data", runs, made.labels)
     options = ["--models", "cgl-plus", "--folds", 2, "--epochs", 2, "--no-reports"]
