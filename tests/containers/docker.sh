@@ -32,8 +32,8 @@ build_docker_image() {
 
 # The limits are low because root in a virtual machine may not raise them to podman's defaults.
 run_container() {
-    podman "${STORAGE[@]}" --runtime crun --cgroup-manager cgroupfs --events-backend none \
-        run --rm --pull never --cgroups disabled --ulimit nofile=4096 --ulimit nproc=4096 \
+    podman "${STORAGE[@]}" --runtime runc --cgroup-manager cgroupfs --events-backend none \
+        run --rm --pull never --ulimit nofile=4096 --ulimit nproc=4096 \
         --network none --read-only --user "$STRANGER:$STRANGER" --passwd=false \
         --env 'OPENBLAS_*' --env 'OMP_*' --env 'MKL_*' "$@"
 }

@@ -9,7 +9,7 @@ set_up() {
 }
 
 install_tools() {
-    local packages=(buildah podman crun debootstrap munge slurmctld slurmd slurm-client iproute2 shellcheck)
+    local packages=(buildah podman runc debootstrap munge slurmctld slurmd slurm-client iproute2 shellcheck)
     if ! dpkg --status "${packages[@]}" > /dev/null; then
         apt-get update
         DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${packages[@]}"
