@@ -1,5 +1,6 @@
 """Reading single images (atlases and masks), and writing one value a voxel or vertex."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -55,12 +56,19 @@ def open_cifti(path: Path) -> tuple[Any, Mesh, Any]:
     """
     with reading(path, *IMAGE_ERRORS), path.open("rb") as stream:
         header: Any = nib.Nifti2Header.from_fileobj(stream, check=False)
-        described = [each.get_content() for each in header.extensions if each.get_code() == CIFTI_EXTENSION_CODE]
-        axes = [described[0].get_axis(number) for number in described[0].mapped_indices] if described else []
+        described = [each.content for each in header.extensions if each.code == CIFTI_EXTENSION_CODE]
+        axes = _cifti_axes(described[0]) if described else []
         if len(axes) != 2 or not isinstance(axes[1], nib.cifti2.BrainModelAxis):
             raise InputError(f"{path} is not a dense CIFTI-2 file.")
         proxy = nib.arrayproxy.ArrayProxy(path, header, mmap=False).reshape((len(axes[0]), len(axes[1])))
     return axes[0], Mesh.of_cifti(axes[1]), proxy
+
+
+@lru_cache(maxsize=1)
+def _cifti_axes(xml: bytes) -> list[Any]:
+    """Parsing takes as long as reading the data, and a study's runs mostly have the same XML."""
+    described = nib.cifti2.Cifti2Extension(CIFTI_EXTENSION_CODE, xml).get_object()
+    return [described.get_axis(number) for number in described.mapped_indices]
 
 
 def read_gifti(path: Path) -> Any:

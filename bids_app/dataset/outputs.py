@@ -15,6 +15,7 @@ from bids_app.errors import InputError, UsageError
 
 FORMAT_VERSION = 1
 MISSING = "n/a"
+COMMAS_TO_TABS = bytes.maketrans(b",", b"\t")
 # What BIDS has no rule for yet. The validator wants folders without a trailing slash.
 NOT_IN_BIDS = (
     *("*.html", "logs", "group", "atlases", "figures", "*_timeseries.*", "*_relmat.*", "*_stat-coverage_bold.*"),
@@ -39,7 +40,9 @@ def write_matrix(
     """Write numbers as TSV; a `square` matrix gets its column names down the side too, under `Node`."""
     # orjson prints floats many times faster than NumPy or pandas, and a JSON array is a row once commas are tabs.
     rows = [orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] for row in np.ascontiguousarray(values)]
-    rows = [row.replace(b",", b"\t").replace(b"null", MISSING.encode()) for row in rows]
+    rows = [row.translate(COMMAS_TO_TABS) for row in rows]
+    if not np.isfinite(values).all():
+        rows = [row.replace(b"null", MISSING.encode()) for row in rows]
     header = ["Node", *columns] if square else list(columns)
     if square:
         sides = _tsv([name] for name in columns).splitlines()

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.custom import read_atlas
 from bids_app.dataset.files import read_sidecar
@@ -14,7 +16,7 @@ def store_atlas(output_dir: Path, atlas: Atlas) -> None:
     if table.exists() and read_sidecar(table).get("AtlasChecksum") == atlas.checksum:
         return
     kind = "int16" if abs(atlas.indices).max() < 2**15 else "int32"
-    numbered = atlas.indices.astype(kind).take(atlas.labels - 1) * (atlas.labels > 0)
+    numbered = np.insert(atlas.indices, 0, 0).astype(kind)[atlas.labels]
     images = write_image(table.with_suffix(""), numbered, atlas.geometry)
     sidecar = {"Description": "The atlas as used.", "AtlasChecksum": atlas.checksum, "Image": images[0].name}
     write_table(table, {"index": atlas.indices, "name": atlas.names}, sidecar)

@@ -1,5 +1,6 @@
 """Running tasks in processes of their own, so that one that is killed takes no other with it."""
 
+import gc
 import multiprocessing
 import signal
 from collections import deque
@@ -19,6 +20,7 @@ def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: in
     context = multiprocessing.get_context("fork")  # workers share the imports and atlases that are already loaded
     waiting = deque(tasks)
     running: dict[Any, tuple[BaseProcess, Task]] = {}
+    gc.freeze()  # or each worker's collector would touch, and so copy, all that it inherits
     try:
         while waiting or running:
             while waiting and len(running) < workers:
@@ -31,6 +33,7 @@ def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: in
                 process.join()
                 yield task, process.exitcode or 0
     finally:
+        gc.unfreeze()
         for process, _ in running.values():
             process.kill()
             process.join()

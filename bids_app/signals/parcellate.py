@@ -63,6 +63,12 @@ class _Cells:
         self.starts = np.flatnonzero(np.diff(parcels, prepend=-1).any(axis=0))
         self.parcels = parcels[:, self.starts]
 
+    def _gather(self, chunk: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """A copy of the kept frames at the cells' locations, read in the order in which the chunk is stored."""
+        if chunk.flags.c_contiguous:
+            return (chunk if len(kept) == len(chunk) else chunk[kept]).take(self.locations, axis=1)
+        return chunk.T.take(self.locations, axis=0).take(kept, axis=1).T
+
     def sum_over(self, chunks: Iterable[np.ndarray], keep: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Frames x cells sums, the usable locations, and those whose loss part-way has spoilt the sums."""
         sums = np.zeros((len(keep), len(self.starts)))
@@ -75,7 +81,7 @@ class _Cells:
             frames, start = kept + start, start + len(chunk)
             if not len(kept):
                 continue
-            change = (chunk if len(kept) == len(chunk) else chunk[kept]).take(self.locations, axis=1)
+            change = self._gather(chunk, kept)
             change = change.astype(np.result_type(change.dtype, np.float32), copy=False)
             if not len(first):
                 first, blank = change[0].copy(), np.flatnonzero(~np.isfinite(change[0]))

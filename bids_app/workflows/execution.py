@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bids_app.dataset.bold import open_bold
 from bids_app.dataset.files import read_text
 from bids_app.errors import InputError, UsageError
 from bids_app.runtime.processes import run_apart
@@ -27,6 +28,7 @@ def execute(jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[Job, Outc
     if plugin in LOCAL_POOLS:
         processes = min(arguments.get("n_procs") or settings.nprocs, max(1, settings.mem_mb // MEMORY_PER_WORKER_MB))
         largest_first = sorted(jobs, key=_size, reverse=True)
+        _load_for_workers(largest_first[0])
         for job, exit_code in run_apart(_run_alone, largest_first, processes):
             yield job, job.reported() or _lost(job, _describe_exit(exit_code))
     else:
@@ -36,6 +38,13 @@ def execute(jobs: Sequence[Job], settings: Settings) -> Iterator[tuple[Job, Outc
         yield from (
             (job, job.reported() or _lost(job, f"was lost by the {plugin} plugin; -v shows its log")) for job in jobs
         )
+
+
+def _load_for_workers(job: Job) -> None:
+    """Forked workers inherit nipype's late imports and the parsed header, and need not each repeat them."""
+    build_workflow(job)
+    with suppress(Exception):  # the job itself reports what is wrong with its file
+        open_bold(job.run.bold)
 
 
 def _run_alone(job: Job) -> None:
