@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import OptimizeResult, minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
 from torch import Tensor, nn
 
@@ -21,6 +21,7 @@ from bids_app.classification.state import Estimator
 # Each kind of edge: its weight before the data are seen, with the noise at 1.
 _PRIOR_WEIGHTS = {"linear": 0.7, "connections": 1.0, "amplitudes": 1.0, "trend": 0.1, "covariates": 0.7}
 _PRIOR_LOG_SD = 0.7
+_COVARIATE_KINDS = ("trend", "covariates")
 _AMPLITUDE_SHARPNESS = 3.0
 # The weights are fitted on groups of at most this many people, which keeps that step linear in people.
 _GROUP = 600
@@ -46,8 +47,7 @@ class PopulationGraph(Estimator):
         self.shares_ = np.bincount(labels) / len(labels)
         targets = torch.as_tensor(np.eye(len(self.shares_))[labels] - self.shares_, device=self.device)
         edges = self._edges(self.references_) | ({"linear": (linear @ linear.T).double()} if linear.shape[1] else {})
-        self.kinds_ = list(edges)
-        self.weights_ = _fit_weights(edges, targets)
+        self.kinds_, self.weights_ = _choose_edges(edges, targets)
         precision = _precision(self._combine(edges))
         self.messages_ = precision @ targets
         self.slopes_ = self._weight("linear") * (linear.T @ self.messages_.float()).double()
@@ -98,8 +98,20 @@ def _precision(edges: Tensor) -> Tensor:
     return torch.cholesky_inverse(torch.linalg.cholesky(covariance))
 
 
-def _fit_weights(edges: dict[str, Tensor], targets: Tensor) -> NDArray[np.float64]:
-    """The weight of each kind of edge that makes the labels likeliest, under a log-normal prior."""
+def _choose_edges(edges: dict[str, Tensor], targets: Tensor) -> tuple[list[str], NDArray[np.float64]]:
+    """The kinds of edge to use, and their weights. Covariates are left out if the labels are likelier without them.
+
+    A few covariates vary far more between people than thousands of connections do, so even at a small weight
+    useless ones would drown the imaging in a small cohort.
+    """
+    imaging = {kind: weights for kind, weights in edges.items() if kind not in _COVARIATE_KINDS}
+    choices = [edges, imaging] if 0 < len(imaging) < len(edges) else [edges]
+    fit, chosen = min(((_fit_weights(choice, targets), choice) for choice in choices), key=lambda pair: pair[0].fun)
+    return list(chosen), np.exp(fit.x)
+
+
+def _fit_weights(edges: dict[str, Tensor], targets: Tensor) -> OptimizeResult:
+    """The log weight of each kind of edge that makes the labels likeliest, under a log-normal prior."""
     count = -(-len(targets) // _GROUP)
     groups = [slice(start, None, count) for start in range(count)]
     stacks = [torch.stack([kind[rows, rows] for kind in edges.values()]) for rows in groups]
@@ -112,7 +124,7 @@ def _fit_weights(edges: dict[str, Tensor], targets: Tensor) -> NDArray[np.float6
         offsets = (logs - prior) / _PRIOR_LOG_SD
         return total[0] + offsets @ offsets / 2, total[1:] + offsets / _PRIOR_LOG_SD
 
-    return np.exp(minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=[(-9, 9)] * len(prior), tol=1e-7).x)
+    return minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=[(-9, 9)] * len(prior), tol=1e-7)
 
 
 def _surprise(edges: Tensor, weights: Tensor, targets: Tensor) -> Tensor:

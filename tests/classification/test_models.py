@@ -115,6 +115,19 @@ def test_the_population_graph_equals_a_gaussian_process():
     assert_allclose(graph.transform(new).sum(axis=1)[:, 1], process.predict(ages[40:]), atol=1e-8)
 
 
+def test_covariates_are_used_only_where_they_explain_the_labels():
+    rng, labels = np.random.default_rng(0), np.arange(60) % 2
+    none = np.empty((60, 0), np.float32)
+
+    def uses_covariates(effect):
+        imaging = (rng.standard_normal((60, 500)) + 0.2 * labels[:, None]).astype(np.float32)
+        covariates = rng.standard_normal((60, 2)) + effect * (labels[:, None] - 0.5)
+        return "covariates" in PopulationGraph().fit(Nodes(imaging, none, none, covariates), labels).kinds_
+
+    assert sum(uses_covariates(0) for _ in range(10)) <= 2
+    assert all(uses_covariates(1.5) for _ in range(10))
+
+
 def test_edge_weights_follow_the_marginal_likelihood():
     rng = np.random.default_rng(0)
     factors, signs = rng.standard_normal((2, 20, 3)), rng.choice([-0.5, 0.5], 20)

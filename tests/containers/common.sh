@@ -10,6 +10,9 @@ SIF=$SCRATCH/fcbiotype-$TORCH.sif
 STRANGER=43210 # a user id with no name and no home
 COHORT_SIZE=(--patients 12 --controls 12 --frames 150)
 OPTIONS=(--epochs 2 --permutations 20 --covariates age sex)
+SHARED_ATLASES=$REPOSITORY/../shared/data/atlases
+TEST_ATLASES=(Schaefer100 Schaefer400) # the shared folder has these two in all four spaces
+export FCBIOTYPE_ATLAS_DIR=$SCRATCH/atlases # communities are named after them, so outside must have what the images have
 export PATH=$PATH:$SCRATCH/tools/bin:$SCRATCH/conda/bin:/usr/sbin
 
 fail() {
@@ -45,6 +48,9 @@ committed_python() {
 need_reference() {
     [ ! -e "$REFERENCE.complete" ] || return 0
     rm -rf "$SCRATCH/cohort"
+    local source=()
+    [ ! -d "$SHARED_ATLASES" ] || source=(--source "$SHARED_ATLASES" --atlases "${TEST_ATLASES[@]}")
+    "$VENV/bin/fcbiotype-atlases" "$FCBIOTYPE_ATLAS_DIR" "${source[@]}"
     committed_python -c 'from bids_app.cli.demo import main; raise SystemExit(main())' \
         "$SCRATCH/cohort" --simulate-only "${COHORT_SIZE[@]}"
     for level in participant group; do
@@ -72,13 +78,13 @@ assert all(len(schaefer.load_schaefer("Schaefer400", space, None)) == 400 for sp
 
 # Sets BUILD_ARGUMENTS, which both recipes take. The mirror of torch is mounted at /mnt.
 choose_build_arguments() {
-    local atlases=$REPOSITORY/../shared/data/atlases
+    local IFS=,
     BUILD_ARGUMENTS=(--build-arg "TORCH=$TORCH" --build-arg "REVISION=$(git -C "$CLONE" rev-parse HEAD)")
     if [ -d "$TORCH_MIRROR/$TORCH" ]; then
         BUILD_ARGUMENTS+=(--build-arg TORCH_INDEX=file:///mnt)
     fi
-    if [ -d "$atlases" ]; then # it has these two in all four spaces
-        cp -rT "$atlases" "$CLONE/containers/atlases"
-        BUILD_ARGUMENTS+=(--build-arg ATLAS_SOURCE=containers/atlases --build-arg "ATLASES=Schaefer100,Schaefer400")
+    if [ -d "$SHARED_ATLASES" ]; then
+        cp -rT "$SHARED_ATLASES" "$CLONE/containers/atlases"
+        BUILD_ARGUMENTS+=(--build-arg ATLAS_SOURCE=containers/atlases --build-arg "ATLASES=${TEST_ATLASES[*]}")
     fi
 }
