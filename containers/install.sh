@@ -47,8 +47,8 @@ install_atlases() {
     [ "$ATLASES" != none ] || return 0
     set -- "$PREFIX/atlases"
     [ "$ATLAS_SOURCE" = official ] || set -- "$@" --source "$ATLAS_SOURCE"
-    # shellcheck disable=SC2046 # one word for each name
-    [ "$ATLASES" = all ] || set -- "$@" --atlases $(echo "$ATLASES" | tr , ' ')
+    # shellcheck disable=SC2086 # one word for each name
+    [ "$ATLASES" = all ] || set -- "$@" --atlases $ATLASES
     (cd "$SOURCE" && "$PREFIX/bin/fcbiotype-atlases" "$@")
 }
 

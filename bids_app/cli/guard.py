@@ -1,6 +1,8 @@
 """Turning errors into a message and an exit status."""
 
+import io
 import signal
+import sys
 import threading
 from collections.abc import Callable
 
@@ -12,6 +14,8 @@ def guarded(command: Callable[[], int], *, verbose: bool = False) -> int:
     """Run a command, and return its exit status."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled job clears its work folder
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the locale cannot spell must not end the run
     try:
         return command()
     except InputError as error:

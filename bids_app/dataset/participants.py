@@ -1,6 +1,7 @@
 """The participant table: labels, covariates, sites and controls for the people who have data."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -39,7 +40,7 @@ class Participants:
         return next((column for column in columns if self.has(column)), None)
 
     def labels(self, column: str) -> pd.Series:
-        """A column as class names, after `--recode`. Spellings that differ only in case are one class."""
+        """A column as class names, after `--recode`. Spellings that differ only in case or a final period are one class."""
         texts = self._texts(column)
         spelling: dict[str | None, str] = {}
         for text, _ in sorted(Counter(filter(None, texts)).items(), key=lambda item: (item[1], item[0])):
@@ -62,7 +63,7 @@ class Participants:
             column, value = self.settings.controls
             return self.labels(column) == self._class_named(column, value, "--controls")
         for column in filter(self.has, ("group", "diagnosis")):
-            is_control = self.labels(column).map(lambda label: str(label).casefold() in CONTROL_NAMES).astype(bool)
+            is_control = self.labels(column).map(lambda label: _value_key(str(label)) in CONTROL_NAMES).astype(bool)
             if is_control.any():
                 return is_control
         return None
@@ -79,7 +80,7 @@ class Participants:
         if not counts:
             raise InputError(f"Nobody with data has a value in column '{column}' of {self._table(column).path}.")
         return str(
-            min(counts, key=lambda name: (name in of_controls, name.casefold() in CONTROL_NAMES, counts[name], name))
+            min(counts, key=lambda name: (name in of_controls, _value_key(name) in CONTROL_NAMES, counts[name], name))
         )
 
     def _table(self, column: str) -> Table:
@@ -192,7 +193,7 @@ def _value_key(text: str) -> str | None:
     """What two spellings of one value share, or None for a missing value."""
     number = parse_number(text)
     if number is None:
-        return " ".join(text.casefold().split())
+        return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
     return None if np.isnan(number) or number in SENTINELS else f"{number:.15g}"
 
 

@@ -1,6 +1,7 @@
 """Reading tables as people save them: any common separator, empty rows, a title above the header."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -112,8 +113,20 @@ def read_table(path: Path, keys: Collection[str] = ()) -> Table:
     with reading(path, csv.Error):
         separator, start = _find_header([line for _, line in numbered[:HEADER_SEARCH_LINES]], keys)
         header = _split(numbered[start][1], separator)
-    body = [(number, line) for number, line in numbered[start + 1 :] if line != numbered[start][1]]
+        body = [(number, line) for number, line in numbered[start + 1 :] if line != numbered[start][1]]
+        if any('"' in line for _, line in body):
+            body = _join_quoted_lines(path, body, separator)
     return Table(path, tuple(header), tuple(line for _, line in body), tuple(number for number, _ in body), separator)
+
+
+def _join_quoted_lines(path: Path, numbered: list[tuple[int, str]], separator: str) -> list[tuple[int, str]]:
+    """A spreadsheet cell with a line break in it is saved in quotes, over several lines."""
+    lines = [line for _, line in numbered]
+    reader = csv.reader([*lines, ""], delimiter=separator, skipinitialspace=True)
+    *records, (last, _) = itertools.pairwise([0, *(reader.line_num for _ in reader)])
+    if last < len(lines):
+        raise InputError(f'{path}, line {numbered[last][0]}: a quotation mark (") is never closed. Close or remove it.')
+    return [(numbered[start][0], " ".join(lines[start:stop])) for start, stop in records]
 
 
 def _find_header(lines: list[str], keys: Collection[str]) -> tuple[str, int]:

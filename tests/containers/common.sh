@@ -78,7 +78,6 @@ assert all(len(schaefer.load_schaefer("Schaefer400", space, None)) == 400 for sp
 
 # Sets BUILD_ARGUMENTS, which both recipes take. The mirror of torch is mounted at /mnt.
 choose_build_arguments() {
-    local IFS=,
     BUILD_ARGUMENTS=(--build-arg "TORCH=$TORCH" --build-arg "REVISION=$(git -C "$CLONE" rev-parse HEAD)")
     if [ -d "$TORCH_MIRROR/$TORCH" ]; then
         BUILD_ARGUMENTS+=(--build-arg TORCH_INDEX=file:///mnt)

@@ -61,9 +61,19 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(
     np.testing.assert_array_equal(covariates["age"], [10.5, np.nan, 12, 9.25])
 
 
+def test_line_breaks_in_cells_and_odd_spellings_change_nothing(tmp_path):
+    notes = ["notes", '"moved,\nthen ""slept""\n"', "5'10\"", '"plain"', ""]
+    rows = [[row[0], note, *row[1:]] for row, note in zip(CLEAN, notes, strict=True)]
+    rows[1][2], rows[2][2] = "Control.", "\uff21\uff24\uff28\uff24"
+    table = load(tmp_path, joined(rows))
+    assert table.labels("diagnosis").tolist() == ["Control.", "ADHD", "ADHD", "ADHD"]
+    assert table.controls().tolist() == [True, False, False, False] and not table.without_data
+
+
 @pytest.mark.parametrize(
     ("row", "people", "cause"),
     [
+        (["sub-05", '"ADHD', "M", "3"], PEOPLE, "line 6: a quotation mark"),
         (["sub-02", "ADHD", "M", "3"], PEOPLE, "line 6: sub-02 is on line 3 too"),
         (["2", "ADHD", "M", "3"], PEOPLE, "line 6: 'sub-2' is ambiguous"),
         (["5", "ADHD", "M", "3"], [*PEOPLE, "sub-05", "sub-005"], "ambiguous beside sub-05 and sub-005"),
