@@ -13,8 +13,9 @@ pip_install() {
 }
 
 install_python() {
-    apt-get update
-    apt-get install --yes --no-install-recommends ca-certificates python3 python3-venv
+    # A build without root rights has one user id, so apt cannot switch to its own user.
+    apt-get -o APT::Sandbox::User=root update
+    apt-get -o APT::Sandbox::User=root install --yes --no-install-recommends ca-certificates python3 python3-venv
     apt-get clean
     rm -rf /var/lib/apt/lists/*
     python3 -m venv "$PREFIX"

@@ -40,7 +40,7 @@ class Participants:
         return next((column for column in columns if self.has(column)), None)
 
     def labels(self, column: str) -> pd.Series:
-        """A column as class names, after `--recode`. Spellings that differ only in case or a final period are one class."""
+        """A column as class names, after `--recode`. Letter case and a final period make no new class."""
         texts = self._texts(column)
         spelling: dict[str | None, str] = {}
         for text, _ in sorted(Counter(filter(None, texts)).items(), key=lambda item: (item[1], item[0])):

@@ -31,7 +31,7 @@ METRIC_COLUMNS = {
     "model": "Model",
     "accuracy": "Accuracy",
     "majority_rate": "Majority rate",
-    "balanced_accuracy": "Balanced",
+    "balanced_accuracy": "Balanced accuracy",
     "auc": "AUC",
     "p_permutation": "p against chance",
     "p_gain": "p against informed",

@@ -20,7 +20,7 @@ from bids_app.biotyping.shams import place_shams
 from bids_app.biotyping.validation import INFORMED, METRICS, MODELS, Validator, size_and_place
 from bids_app.dataset.cohort import Cohort, Person
 from bids_app.errors import InputError, TooFewError, UsageError
-from bids_app.reports.biotyping import cells
+from bids_app.reports.biotyping import METRIC_COLUMNS, cells
 from bids_app.runtime.progress import say, track
 from bids_app.runtime.saved import SavedModel, save_model
 from bids_app.workflows import biotyping_outputs as outputs
@@ -75,7 +75,7 @@ def run(study: Study) -> Findings:
     }
     save_model(folder, "biotyping", study.cohort.signature, study.cohort.parcels, analysis.fitted.to_arrays(), details)
     sentences = [*text.biotype_sentences(tables["biotypes"], facts), *validated, *analysis.notes]
-    table = cells(metrics[SUMMARY_COLUMNS]) if len(metrics) else []
+    table = cells(metrics[SUMMARY_COLUMNS], [METRIC_COLUMNS[name] for name in SUMMARY_COLUMNS]) if len(metrics) else []
     methods = text.methods(study.settings, facts)
     return Findings("FCD biotyping", folder, sentences, table, analysis.left_out, methods, text.REFERENCES)
 

@@ -66,8 +66,8 @@ def prediction_sentence(metrics: pd.DataFrame, positive: str) -> str:
     if naive["p_gain"] <= ALPHA:
         verdict = "beats" if naive["informed_gain"] > 0 else "is worse than"
     return (
-        f"{informed['target']} (positive class {positive}) was predicted in {informed['n']} held-out patients with "
-        f"{informed['accuracy']:.0%} accuracy ({chance}; always answering the commoner class gives "
+        f"Biotypes predicted {informed['target']} (positive class {positive}) in {informed['n']} held-out patients "
+        f"with {informed['accuracy']:.0%} accuracy ({chance}; always answering the commoner class gives "
         f"{informed['majority_rate']:.0%}). That {verdict} the naive model's {naive['accuracy']:.0%} "
         f"(p = {naive['p_gain']:.3f})."
     )
@@ -79,7 +79,7 @@ def model_sentences(training: Mapping[str, Any], validated: Sequence[str]) -> li
     return [
         f"The model was fitted on {people}{', all simulated' if training['Simulated'] else ''}. Its norms hold only "
         "for scans made like those controls', on the same scanner.",
-        *(f"In that cohort, {sentence}" for sentence in validated),
+        *(f"In that cohort: {sentence}" for sentence in validated),
     ]
 
 

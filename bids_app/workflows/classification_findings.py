@@ -14,6 +14,10 @@ from bids_app.settings import Settings
 from bids_app.workflows.classification_inputs import UNKNOWN_SITE, Target
 
 ALPHA = 0.05
+SUMMARY_HEADER = (
+    *("Model", "AUC", "95% interval", "Within site", "Accuracy", "Sensitivity", "Specificity"),
+    *("AUC vs baseline", "p (Holm)"),
+)
 REFERENCE = (
     "Wang X et al. Contrastive Functional Connectivity Graph Learning for Population-based fMRI Classification. "
     "https://github.com/xuesongwang/Contrastive-Functional-Connectivity-Graph-Learning"
@@ -30,7 +34,8 @@ def describe_design(target: Target, metrics: pd.DataFrame, settings: Settings) -
     sizes = [f"{(target.labels == k).sum()} {name}" for k, name in enumerate(target.classes)]
     folds, repeats = metrics.fold.max(), metrics.repeat.max()
     scheme = f"leaving out each of {folds} sites" if settings.cv == "site" else f"in {folds} stratified folds"
-    notes = [f"{_listed(sizes)} were cross-validated {scheme}" + (f", {repeats} times." if repeats > 1 else ".")]
+    people = f"{(target.labels != UNLABELLED).sum()} people ({_listed(sizes)})"
+    notes = [f"{people} were cross-validated {scheme}" + (f", {repeats} times." if repeats > 1 else ".")]
     if settings.cv != "site" and folds < settings.folds:
         notes.append(f"The smallest class is too small for {settings.folds} folds.")
     notes.append(f"The positive class is {target.classes[-1]}.")
@@ -48,7 +53,9 @@ def describe_scores(summary: pd.DataFrame, metrics: pd.DataFrame, sample: Sample
         verdict = "not clearly different from" if first.p_holm > ALPHA else "above" if first.difference > 0 else "below"
         rival = summary.set_index("model").auc[first.best_baseline]
         sentence += f", {verdict} the best baseline, {first.best_baseline} ({rival:.2f}; {_p(first.p_holm)})"
-    return [f"{sentence}.", *_what_imaging_added(metrics, sample, models), *_site_warnings(sample)]
+    parts = [f"{name} is {part.description}" for name, part in PARTS.items() if name in set(summary.model)]
+    sentences = [f"{sentence}.", *_what_imaging_added(metrics, sample, models), *_site_warnings(sample)]
+    return sentences + ([f"In the table, {', and '.join(parts)}."] if parts else [])
 
 
 def describe_population(similarity: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
@@ -62,7 +69,7 @@ def describe_population(similarity: pd.DataFrame, tests: pd.DataFrame) -> list[s
 
 
 def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
-    rows = [["Model", "AUC", "95% interval", "Within site", "Accuracy", "Sensitivity", "Specificity", "Gain", "p"]]
+    rows = [list(SUMMARY_HEADER)]
     for row in summary.itertuples():
         interval = "n/a" if np.isnan(row.auc_low) else f"{row.auc_low:.2f}-{row.auc_high:.2f}"
         scores = [_number(value) for value in (row.auc_within_site, row.accuracy, row.sensitivity, row.specificity)]
