@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 TOLERANCE = 1e-3  # builds of torch round differently
+DRAWING = "layout.tsv"  # t-SNE turns rounding into another picture
 ANALYSES = ("group/classification", "group/biotyping")
 
 
@@ -15,8 +16,14 @@ def names_in(folder: Path) -> set[str]:
     return {name for name in names if not name.startswith("logs/slurm/")}
 
 
+def in_order_of_names(path: Path) -> pd.DataFrame:
+    """Rounding can swap near ties in a table that is sorted by its numbers."""
+    table = pd.read_csv(path, sep="\t")
+    return table.sort_values(list(table.select_dtypes(exclude="number")), kind="stable", ignore_index=True)
+
+
 def largest_difference(reference: Path, other: Path) -> float:
-    expected, found = (pd.read_csv(path, sep="\t") for path in (reference, other))
+    expected, found = in_order_of_names(reference), in_order_of_names(other)
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=0, atol=TOLERANCE, obj=str(other))
     numbers = expected.select_dtypes("number")
     return float(np.nanmax((found[numbers.columns] - numbers).abs().to_numpy(), initial=0))
@@ -26,7 +33,7 @@ def compare(reference: Path, output: Path) -> str:
     names = names_in(reference)
     if unshared := names ^ names_in(output):
         raise SystemExit(f"Only one of {reference} and {output} has: {sorted(unshared)}")
-    tables = sorted(name for name in names if name.endswith(".tsv"))
+    tables = sorted(name for name in names if name.endswith(".tsv") and not name.endswith(DRAWING))
     for start in ("sub-", *ANALYSES):
         if not any(name.startswith(start) for name in tables):
             raise SystemExit(f"{reference} has no table under {start}")

@@ -12,7 +12,7 @@ test_singularity() {
     for level in participant group; do
         run_sif run --bind "$COHORT:/data:ro" --bind "$out:/out" "$SIF" /data /out $level "${OPTIONS[@]}"
     done
-    matches_reference "user nobody, --containall, no home, no network, read-only input" "$out"
+    matches_reference "--containall, no home, no network, read-only input" "$out"
     check_contents run_sif exec "$SIF"
     run_sif test "$SIF"
     apptainer run-help "$SIF" | grep -e --nv
@@ -26,11 +26,11 @@ build_sif() {
     report "built in $((SECONDS - start)) s: $(du --si --apparent-size "$SIF" | cut -f 1)"
 }
 
-# Apptainer refuses a user who is not in the host's passwd file. Nobody is, with a home that does not exist.
+# It stays root outside the user namespace, as other users may have no access to FUSE to mount the image with.
 run_sif() {
     local action=$1 settings
     shift
     mapfile -t settings < <(env | grep -E '^(OPENBLAS|OMP|MKL)_' | sed 's/^/APPTAINERENV_/')
-    (cd / && setpriv --reuid nobody --regid nogroup --clear-groups env -i "PATH=$PATH" "${settings[@]}" \
+    (cd / && env -i "PATH=$PATH" "${settings[@]}" \
         apptainer "$action" --userns --containall --no-home --net --network none "$@")
 }
