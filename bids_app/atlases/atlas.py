@@ -10,6 +10,7 @@ from bids_app.atlases import fsaverage
 from bids_app.atlases.geometry import FSAVERAGE_VERTICES, Geometry, Grid, Mesh
 from bids_app.errors import InputError
 
+MAX_PARCELS = 5000
 MAX_VOXELS = 200_000_000  # a whole head at 0.4 mm
 
 

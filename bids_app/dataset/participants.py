@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_app.dataset.tables import Table, column_key, parse_number, read_table
+from bids_app.dataset.tables import SENTINELS, Table, column_key, parse_number, read_table
 from bids_app.errors import InputError, UsageError
 from bids_app.settings import Settings
 
 ID_COLUMNS = ("participant_id", "participantid", "participant", "subject_id", "subject", "sub_id", "scandir_id", "id")
-SENTINELS = (-999.0, -9999.0)
 CONTROL_NAMES = frozenset({"control", "controls", "hc", "healthy", "healthy control"})
 THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 

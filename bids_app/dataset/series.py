@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from bids_app.atlases.atlas import MAX_PARCELS
 from bids_app.dataset.files import read_json, read_sidecar
 from bids_app.dataset.names import REPRESENTATION, BidsFile, stem, without
 from bids_app.dataset.outputs import check_format_version
 from bids_app.dataset.series_files import atlas_of
-from bids_app.dataset.tables import Table, column_key, parse_number, read_table
+from bids_app.dataset.tables import SENTINELS, Table, column_key, parse_number, read_table
 from bids_app.errors import InputError
 from bids_app.signals.connectivity import standardise
 
 MIN_FRAMES = 20
-MAX_PARCELS = 5000
-SENTINELS = (-999.0, -9999.0)
 NOT_PARCELS = frozenset({"time", "frame", "volume", "timepoint", "index", "unnamed:_0"})
 XCP_D_SETTINGS = ("NuisanceParameters", "SoftwareFilters")
 

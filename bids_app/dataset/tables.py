@@ -16,6 +16,7 @@ from bids_app.errors import InputError
 
 SEPARATORS = "\t;,|"
 MISSING_WORDS = frozenset({"", "n/a", "na", "n.a.", "nan", "#n/a", "null", ".", "-", "\u2013", "\u2014", "?"})
+SENTINELS = (-999.0, -9999.0)
 HEADER_SEARCH_LINES = 30
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 

@@ -1,20 +1,19 @@
 """The biotyping part of the group page, drawn from the files in group/biotyping."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bids_app.dataset.files import read_sidecar, reading
-from bids_app.dataset.outputs import MISSING, check_format_version
+from bids_app.dataset.files import read_sidecar
+from bids_app.dataset.outputs import check_format_version
 from bids_app.reports import biotyping_plots as plots
 from bids_app.reports.cortex import read_on_cortex
 from bids_app.reports.figures import draw
 from bids_app.reports.page import Figure, Section, Table
+from bids_app.reports.tables import cells, read_output
 
-TEXT_COLUMNS = ("participant_id", "parcels", "community", "name", "target")
 BIOTYPE_COLUMNS = {
     "biotype": "Biotype",
     "name": "Pattern",
@@ -57,27 +56,13 @@ def sections(folder: Path) -> list[Section]:
     return made
 
 
-def cells(table: pd.DataFrame, header: Sequence[str] | None = None) -> list[list[str]]:
-    """A header and rows of text."""
-    text = table.map(lambda value: f"{value:.3f}" if isinstance(value, float) else str(value)).mask(
-        table.isna(), MISSING
-    )
-    return [list(header or table), *text.to_numpy().tolist()]
-
-
-def _read(folder: Path, name: str) -> pd.DataFrame:
-    with reading(path := folder / f"{name}.tsv"):
-        types = dict.fromkeys(TEXT_COLUMNS, str)
-        return pd.read_csv(path, sep="\t", dtype=types, keep_default_na=False, na_values=MISSING)
-
-
 def _table(table: pd.DataFrame, columns: dict[str, str], caption: str) -> Table:
     return Table(cells(table[list(columns)], list(columns.values())), caption)
 
 
 def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
-    names = list(_read(folder, "makeup")["community"].unique())
-    sizes = _read(folder, "communities")["community"].value_counts()
+    names = list(read_output(folder, "makeup")["community"].unique())
+    sizes = read_output(folder, "communities")["community"].value_counts()
     labels = [f"{name} ({sizes.get(name, 0)})" for name in names]
     on_cortex = read_on_cortex(sorted(folder.glob("*_desc-communities_dseg.*ii*")))
     if on_cortex is None:
@@ -87,7 +72,7 @@ def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
 
 
 def _biotypes(folder: Path) -> Blocks:
-    biotypes, patches = _read(folder, "biotypes"), _read(folder, "patches")
+    biotypes, patches = read_output(folder, "biotypes"), read_output(folder, "patches")
     names = list(biotypes["name"])
     return [
         _table(
@@ -97,19 +82,19 @@ def _biotypes(folder: Path) -> Blocks:
             "q comes from clustering sham lesions alike. A stability (Jaccard overlap) under 0.75 is doubtful.",
         ),
         draw(
-            partial(plots.clustering, _read(folder, "dendrogram"), _read(folder, "choice"), patches, names),
+            partial(plots.clustering, read_output(folder, "dendrogram"), read_output(folder, "choice"), patches, names),
             "Ward's tree, with each patch's final biotype below it; the score that chooses the number of biotypes "
             "(dashed), which is one unless the patches differ more than sham lesions; and two checks. The distance "
             "ratio tends to rise with k whatever the data.",
             (9, 5.2),
         ),
         draw(
-            partial(plots.profiles, _read(folder, "profiles"), patches, names),
+            partial(plots.profiles, read_output(folder, "profiles"), patches, names),
             "Sorted connectivity profiles: each biotype's median, with its quartiles shaded. Connections beyond the "
             "dotted lines are coded as lowered or raised.",
         ),
         draw(
-            partial(plots.patches_and_makeup, patches, _read(folder, "makeup"), names),
+            partial(plots.patches_and_makeup, patches, read_output(folder, "makeup"), names),
             "Left: each patch's mean z, with larger marks for more parcels. Right: each biotype's patches by "
             "community; a star marks q < 0.05 in Fisher's exact test against the other biotypes.",
             (9, 3.8),
@@ -119,8 +104,8 @@ def _biotypes(folder: Path) -> Blocks:
 
 
 def _prediction(folder: Path) -> Blocks:
-    metrics = _read(folder, "metrics").assign(fivefold=_read(folder, "metrics_5fold")["accuracy"])
-    null = _read(folder, "permutations")
+    metrics = read_output(folder, "metrics").assign(fivefold=read_output(folder, "metrics_5fold")["accuracy"])
+    null = read_output(folder, "permutations")
     figures = [
         draw(
             partial(plots.prediction, rows, null[null["target"] == target]),

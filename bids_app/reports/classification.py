@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.dataset.files import read_sidecar, reading
-from bids_app.dataset.outputs import MISSING, check_format_version
+from bids_app.dataset.files import read_sidecar
+from bids_app.dataset.outputs import check_format_version
 from bids_app.evaluation.comparison import POOLED
 from bids_app.reports import classification_plots as plots
 from bids_app.reports.figures import draw
 from bids_app.reports.page import Figure, Section, Table
+from bids_app.reports.tables import cell, cells, read_output
 
-_TEXT = ["participant_id", "neighbour", "label", "predicted", "site", "parcel", "other_parcel"]
 _TOP_ROWS = 15
 
 
@@ -24,17 +24,12 @@ def sections(folder: Path) -> list[Section]:
         return [Section("Population graph", _population(folder))]
     made = [Section(f"Classification of {about['Target']}", _performance(folder, about["Classes"]))]
     if (folder / "importance.tsv").exists():
-        made.append(Section(f"What predicts {about['Target']}", _importance(_read(folder, "importance"))))
+        made.append(Section(f"What predicts {about['Target']}", _importance(read_output(folder, "importance"))))
     return [*made, Section(f"Population graph ({about['Target']})", _population(folder))]
 
 
-def _read(folder: Path, name: str) -> pd.DataFrame:
-    with reading(path := folder / f"{name}.tsv"):
-        return pd.read_csv(path, sep="\t", dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=MISSING)
-
-
 def _performance(folder: Path, classes: list[str]) -> list[str | Figure | Table]:
-    summary, predictions, metrics = (_read(folder, name) for name in ("summary", "predictions", "metrics"))
+    summary, predictions, metrics = (read_output(folder, name) for name in ("summary", "predictions", "metrics"))
     blocks: list[str | Figure | Table] = [
         draw(
             partial(plots.intervals, summary),
@@ -58,7 +53,7 @@ def _site_table(metrics: pd.DataFrame) -> Table:
     models = list(metrics.model.unique())
     areas = metrics.groupby(["site", "model"]).auc.mean().unstack()[models]
     people = metrics[(metrics.model == models[0]) & (metrics.repeat == 1)].groupby("site").n.sum()
-    rows = [[site, str(people[site]), *map(_number, row)] for site, row in areas.iterrows()]
+    rows = [[site, str(people[site]), *map(cell, row)] for site, row in areas.iterrows()]
     return Table([["Site", "People", *models], *rows], "Mean held-out AUC by site. It is n/a for a site of one class.")
 
 
@@ -81,11 +76,11 @@ def _importance(importance: pd.DataFrame) -> list[str | Figure | Table]:
 
 
 def _population(folder: Path) -> list[str | Figure | Table]:
-    layout, edges, people = (_read(folder, name) for name in ("layout", "graph", "subtypes"))
+    layout, edges, people = (read_output(folder, name) for name in ("layout", "graph", "subtypes"))
     colourings = _colourings(people.set_index("participant_id"))
     return [
         draw(
-            partial(plots.similarity, _read(folder, "similarity")),
+            partial(plots.similarity, read_output(folder, "similarity")),
             "Similarity of half a scan to the same person's other half, and to another person's, for people the "
             "encoder was not trained on. A good encoder separates the two.",
             (9, 2.8),
@@ -96,7 +91,7 @@ def _population(folder: Path) -> list[str | Figure | Table]:
             "features were fitted to these people's labels, so their separation is no evidence of accuracy.",
             (9, 0.4 + 2.6 * len(colourings)),
         ),
-        _subtype_table(_read(folder, "subtype_tests")),
+        _subtype_table(read_output(folder, "subtype_tests")),
     ]
 
 
@@ -109,17 +104,10 @@ def _colourings(people: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _subtype_table(tests: pd.DataFrame) -> Table:
-    figures = tests[["p", "stability", "site_v", "site_p", "motion_p"]].map(_number)
-    cells = pd.concat([tests.label.fillna("unlabelled"), tests[["n", "subtypes"]].astype(str), figures], axis=1)
+    columns = tests[["label", "n", "subtypes", "p", "stability", "site_v", "site_p", "motion_p"]]
+    header = ["Class", "People", "Subtypes", "p", "Stability", "Site (V)", "Site (p)", "Motion (p)"]
     return Table(
-        [
-            ["Class", "People", "Subtypes", "p", "Stability", "Site (V)", "Site (p)", "Motion (p)"],
-            *cells.values.tolist(),
-        ],
+        cells(columns.fillna({"label": "unlabelled"}), header),
         "Subtypes within each class. p tests them against one Gaussian cloud, and stability is 1 when resampling "
         "changes nothing. Subtypes that follow site or motion may not be biological.",
     )
-
-
-def _number(value: float) -> str:
-    return MISSING if pd.isna(value) else f"{value:.3f}"

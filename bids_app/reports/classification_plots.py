@@ -9,11 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from bids_app.classification.models import RECIPES
 from bids_app.evaluation.metrics import reliability
 from bids_app.reports.colours import PALETTE
 
 DRAWN_CONNECTIONS = 30
-_BASELINES = ("tangent", "covariates", "tangent-covariates", "site-motion")
 _MARKERS = "os^Dv"
 _MAX_LEGEND = 12
 _BARS = 12
@@ -35,7 +35,7 @@ def curves(predictions: pd.DataFrame, classes: list[str], figure: Figure) -> Non
     roc, calibration = figure.subplots(1, 2)
     for number, (model, rows) in enumerate(predictions.groupby("model", sort=False)):
         positive, chance = (rows.label == classes[-1]).to_numpy(), rows.probability.to_numpy()
-        style = {"color": PALETTE[number % len(PALETTE)], "linestyle": "--" if model in _BASELINES else "-"}
+        style = {"color": PALETTE[number % len(PALETTE)], "linestyle": "--" if RECIPES[model].baseline else "-"}
         roc.plot(*roc_curve(positive, chance)[:2], label=model, linewidth=1.3, **style)
         bins = reliability(positive.astype(int), np.column_stack([1 - chance, chance]))
         calibration.plot(*bins[bins[:, 0] >= 10, 1:].T, marker=".", linewidth=1.3, **style)

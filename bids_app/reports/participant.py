@@ -11,7 +11,7 @@ from bids_app.atlases.geometry import FSAVERAGE_VERTICES
 from bids_app.atlases.grouping import group_of, grouped_order
 from bids_app.dataset.files import read_json, read_sidecar, reading
 from bids_app.dataset.images import read_gifti, read_volume
-from bids_app.dataset.names import RunOutputs, files_of, stem, without
+from bids_app.dataset.names import RunOutputs, files_of, some, stem, without
 from bids_app.dataset.outputs import is_simulated
 from bids_app.dataset.stored_atlases import stored_atlas
 from bids_app.dataset.tables import read_table
@@ -131,9 +131,7 @@ def _describe_coverage(run: RunOutputs, atlas: str, threshold: float) -> str:
     table = read_table(run.coverage(atlas))
     shares = table.numbers(["coverage"])[:, 0]
     lost = [name for name, share in zip(table.texts("Node"), shares, strict=True) if share < threshold or not share]
-    listed = (
-        f" Missing: {', '.join(lost[:15])}{f' and {len(lost) - 15} more' if len(lost) > 15 else ''}." if lost else ""
-    )
+    listed = f" Missing: {some(lost)}." if lost else ""
     return f"{atlas}: {len(table) - len(lost)} of {len(table)} parcels have a series.{listed}"
 
 

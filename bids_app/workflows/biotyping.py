@@ -19,8 +19,10 @@ from bids_app.biotyping.profiler import Connectomes, LesionProfiler, require_con
 from bids_app.biotyping.shams import place_shams
 from bids_app.biotyping.validation import INFORMED, METRICS, MODELS, Validator, size_and_place
 from bids_app.dataset.cohort import Cohort, Person
+from bids_app.dataset.names import some
 from bids_app.errors import InputError, TooFewError, UsageError
-from bids_app.reports.biotyping import METRIC_COLUMNS, cells
+from bids_app.reports.biotyping import METRIC_COLUMNS
+from bids_app.reports.tables import cells
 from bids_app.runtime.progress import say, track
 from bids_app.runtime.saved import SavedModel, save_model
 from bids_app.workflows import biotyping_outputs as outputs
@@ -269,7 +271,7 @@ def _reasons(left_out: dict[str, str]) -> str:
     by_reason: dict[str, list[str]] = {}
     for person, reason in left_out.items():
         by_reason.setdefault(reason, []).append(person)
-    return " ".join(f"Left out: {people.listed(names)} ({reason})." for reason, names in by_reason.items())
+    return " ".join(f"Left out: {some(names)} ({reason})." for reason, names in by_reason.items())
 
 
 def _usual_frames(controls: Sequence[Person]) -> float:
@@ -278,5 +280,5 @@ def _usual_frames(controls: Sequence[Person]) -> float:
 
 def _short_scans(patients: Sequence[people.Patient], control_frames: float) -> list[str]:
     short = [each.person.id for each in patients if _usual_frames([each.person]) < SHORT_SCAN * control_frames]
-    note = f"Far fewer frames than the controls' {control_frames:.0f} make z-scores noisier for {people.listed(short)}."
+    note = f"Far fewer frames than the controls' {control_frames:.0f} make z-scores noisier for {some(short)}."
     return [note] if short else []

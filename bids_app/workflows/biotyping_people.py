@@ -10,6 +10,7 @@ from bids_app.biotyping.patches import Patch, find_patches, lesional_parcels
 from bids_app.biotyping.profiler import LesionProfiler
 from bids_app.biotyping.validation import UNLABELLED
 from bids_app.dataset.cohort import Person
+from bids_app.dataset.names import some
 from bids_app.errors import InputError, UsageError
 from bids_app.signals.connectivity import fisher_connectome
 from bids_app.workflows.study import Study
@@ -17,7 +18,6 @@ from bids_app.workflows.study import Study
 DEFAULT_TARGETS = ("histology", "outcome")
 MIN_LABELLED, MIN_PER_CLASS = 10, 3
 MOTION = "motion"
-MAX_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def with_masks(study: Study, people: list[Person]) -> tuple[list[Person], dict[s
     masked = [person for person in people if person.id in study.lesions]
     if several := [f"{each.id} ({', '.join(each.sessions)})" for each in masked if len(each.sessions) > 1]:
         raise UsageError(
-            f"These patients have several sessions, and one may follow surgery: {listed(several)}. "
+            f"These patients have several sessions, and one may follow surgery: {some(several)}. "
             "Choose the scans from before surgery with --session-label or --bids-filter-file."
         )
     unmasked = (person.id for person in people if person.id not in study.lesions)
@@ -117,7 +117,7 @@ def profile_patients(
             z = np.array([deviations.z(deviations.rows_of(patch.parcels)) for patch in patches])
             patients.append(Patient(person, patches, z, len(lesional)))
         else:
-            left_out[person.id] = f"the lesion lies in parcels that the scans do not cover ({listed(list(lesional))})"
+            left_out[person.id] = f"the lesion lies in parcels that the scans do not cover ({some(lesional)})"
     return patients, left_out
 
 
@@ -139,14 +139,9 @@ def find_targets(study: Study, ids: list[str]) -> tuple[list[Target], list[str]]
     return targets, notes
 
 
-def listed(items: list[str]) -> str:
-    more = f" and {len(items) - MAX_LISTED} more" if len(items) > MAX_LISTED else ""
-    return ", ".join(items[:MAX_LISTED]) + more
-
-
 def _target_problem(name: str, labels: pd.Series) -> str | None:
-    counts = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    found = listed([f"{count} {label}" for label, count in counts.items()]) or "none"
+    counts = labels.value_counts()
+    found = some(f"{label}: {count}" for label, count in counts.items()) or "none"
     if len(counts) > 2:
         return (
             f"{name} is not predicted: it has {len(counts)} classes ({found}), and two are needed. Group them, as in "

@@ -10,7 +10,7 @@ from bids_app.biotyping import validation
 from bids_app.biotyping.clustering import SHAM_ALPHA
 from bids_app.biotyping.shams import N_COHORTS
 from bids_app.biotyping.validation import INFORMED, NAIVE
-from bids_app.reports.biotyping import cells
+from bids_app.reports.tables import cells
 from bids_app.settings import Settings
 
 ALPHA = 0.05

@@ -10,6 +10,7 @@ from bids_app.classification.models import PARTS, RECIPES
 from bids_app.classification.sample import UNLABELLED, Sample
 from bids_app.evaluation.comparison import best_of, by_fold
 from bids_app.evaluation.inference import Estimate, paired_test
+from bids_app.reports.tables import cell
 from bids_app.settings import Settings
 from bids_app.workflows.classification_inputs import UNKNOWN_SITE, Target
 
@@ -72,9 +73,9 @@ def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
     rows = [list(SUMMARY_HEADER)]
     for row in summary.itertuples():
         interval = "n/a" if np.isnan(row.auc_low) else f"{row.auc_low:.2f}-{row.auc_high:.2f}"
-        scores = [_number(value) for value in (row.auc_within_site, row.accuracy, row.sensitivity, row.specificity)]
-        gain = "best baseline" if row.model == row.best_baseline else _number(row.difference, "+.3f")
-        rows.append([row.model, _number(row.auc), interval, *scores, gain, _number(row.p_holm)])
+        scores = [cell(value) for value in (row.auc_within_site, row.accuracy, row.sensitivity, row.specificity)]
+        gain = "best baseline" if row.model == row.best_baseline else cell(row.difference, "+.3f")
+        rows.append([row.model, cell(row.auc), interval, *scores, gain, cell(row.p_holm)])
     return rows
 
 
@@ -143,10 +144,6 @@ def _interval(low: float, high: float) -> str:
 
 def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
-
-
-def _number(value: float, form: str = ".3f") -> str:
-    return "n/a" if np.isnan(value) else format(value, form)
 
 
 def _listed(items: Sequence[str]) -> str:
