@@ -40,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(given: argparse.Namespace) -> int:
     limit_threads(1)  # a login node is shared
     from bids_app.dataset.outputs import describe_dataset
+    from bids_app.dataset.participants import find_participants
     from bids_app.workflows.folders import input_root
 
     options = given_app_options(given)
@@ -58,6 +59,7 @@ def _run(given: argparse.Namespace) -> int:
         return int(bool(remaining.unfinished or remaining.problems))
     if not remaining.subjects:
         raise InputError(f"No subject of {root} can be processed, so no job was written.")
+    find_participants(settings, root, [])  # a fault in the table, or a misspelt column, shows before the jobs queue
     describe_dataset(settings.output_dir, root)
     if settings.work_dir:
         settings.work_dir.mkdir(parents=True, exist_ok=True)  # only what exists can be mounted

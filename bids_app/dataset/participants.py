@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_app.dataset.fmriprep import raw_dataset_around
 from bids_app.dataset.tables import SENTINELS, Table, column_key, parse_number, read_table
 from bids_app.errors import InputError, UsageError
 from bids_app.settings import Settings
@@ -146,10 +147,17 @@ class Participants:
         )
 
 
+def find_participants(settings: Settings, root: Path, people: Sequence[str]) -> Participants:
+    """The table that --participants names, or else the participants.tsv in or around the input folder `root`."""
+    folders = filter(None, [settings.bids_dir, root, raw_dataset_around(root)])
+    found = (path for folder in folders if (path := folder / "participants.tsv").exists() or path.is_symlink())
+    return load_participants(settings.participants_file or next(found, None), people, settings)
+
+
 def load_participants(path: Path | None, people: Sequence[str], settings: Settings) -> Participants:
     """Join the table at `path` to `people` (`sub-X` ids). Its ids may lack `sub-` or leading zeros."""
     if path is None:
-        return Participants(settings, tuple(people))
+        return _with_named_columns(Participants(settings, tuple(people)))
     table = read_table(path, ID_COLUMNS)
     id_column = next((column for column in ID_COLUMNS if table.find(column) is not None), ID_COLUMNS[0])
     alike: dict[str, list[str]] = {}
@@ -172,16 +180,20 @@ def load_participants(path: Path | None, people: Sequence[str], settings: Settin
             raise InputError(
                 f"{where}: {person} is on line {table.line_numbers[row_of[person]]} too. Keep one row a person."
             )
-    participants = Participants(settings, tuple(people), table, row_of, tuple(sorted(row_of.keys() - set(people))))
-    _check_named_columns(participants)
-    return participants
+    without_data = tuple(sorted(row_of.keys() - set(people)))
+    return _with_named_columns(Participants(settings, tuple(people), table, row_of, without_data))
 
 
-def _check_named_columns(participants: Participants) -> None:
-    """A misspelt column in --recode or --positive-class would otherwise be ignored without a word."""
+def _with_named_columns(participants: Participants) -> Participants:
+    """A misspelt column would otherwise be ignored without a word, or found only after the long work."""
     settings = participants.settings
-    for column in [*(each.column for each in settings.recodings), *dict(settings.positive_classes)]:
+    named = [settings.site_column, *(each.column for each in settings.recodings), *dict(settings.positive_classes)]
+    if not settings.model:
+        named += [settings.target, *settings.covariates, *settings.biotype_targets]
+        named += [settings.controls[0]] if settings.controls else []
+    for column in filter(None, named):
         participants.labels(column)
+    return participants
 
 
 def _id_key(person: str) -> str:

@@ -10,21 +10,33 @@ from bids_app import __version__
 from bids_app.atlases.atlas import Atlas
 from bids_app.dataset.files import read_json, sidecar_of, write_json
 from bids_app.dataset.outputs import FORMAT_VERSION
-from bids_app.errors import InputError
+from bids_app.errors import InputError, UsageError
 from bids_app.settings import Denoising
 from bids_app.signals.confounds import STRATEGIES
 
 
 def signature(atlas: Atlas, denoising: Denoising) -> dict[str, Any]:
     """All that must agree for two runs' series to be comparable."""
+    return {"Atlas": atlas.name, "AtlasChecksum": atlas.checksum, "Space": atlas.space, **_describe(denoising)}
+
+
+def refuse_other_denoising(denoising: Denoising, found: Mapping[str, Any], folder: Path) -> None:
+    """The group level denoises nothing, so it must not seem to honour options that its series were not made with."""
+    defaults = _describe(Denoising())
+    for key, asked in _describe(denoising).items():
+        if asked not in (defaults[key], found.get(key)):
+            raise UsageError(
+                f"The call asks for {key} {asked}, but for the series in {folder} it is "
+                f"{found.get(key, 'not stated')}. Only the participant level denoises: run that with this option."
+            )
+
+
+def _describe(denoising: Denoising) -> dict[str, Any]:
     confounds = {
         name.upper() if name.lower() in STRATEGIES and name[0].isdigit() else name.lower()
         for name in denoising.confounds
     }
     return {
-        "Atlas": atlas.name,
-        "AtlasChecksum": atlas.checksum,
-        "Space": atlas.space,
         "Confounds": sorted(confounds),
         "BandPass": list(denoising.band_pass),
         "FDThreshold": denoising.fd_threshold,

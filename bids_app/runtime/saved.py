@@ -68,6 +68,8 @@ def save_model(
 
 
 def load_model(folder: Path) -> SavedModel:
+    """`folder` may also be either of the model's files."""
+    folder = folder.parent if folder.name in ("model.json", "model.safetensors") else folder
     path = folder / "model.json"
     if not path.is_file():
         below = sorted(str(found.parent) for depth in range(1, 4) for found in folder.glob("*/" * depth + path.name))

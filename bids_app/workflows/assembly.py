@@ -1,6 +1,5 @@
 """Putting a study together: the cohort, its participant table and its lesions."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,24 +7,17 @@ import numpy as np
 import torch
 
 from bids_app.dataset.cohort import Cohort
-from bids_app.dataset.fmriprep import raw_dataset_around
 from bids_app.dataset.lesion_masks import find_lesions
 from bids_app.dataset.lesion_overlaps import lesion_overlap
 from bids_app.dataset.loading import Loaded
 from bids_app.dataset.outputs import is_simulated
-from bids_app.dataset.participants import Participants, load_participants
+from bids_app.dataset.participants import Participants, find_participants
 from bids_app.errors import InputError
 from bids_app.runtime.progress import track
 from bids_app.settings import Settings
 from bids_app.workflows.study import Study
 
 MOTION_COLUMNS = ("mean_fd", "func_mean_fd", "fd_mean")
-
-
-def find_participants(settings: Settings, root: Path, people: Sequence[str]) -> Participants:
-    folders = filter(None, [settings.bids_dir, root, raw_dataset_around(root)])
-    found = (path for folder in folders if (path := folder / "participants.tsv").exists() or path.is_symlink())
-    return load_participants(settings.participants_file or next(found, None), people, settings)
 
 
 def assemble(

@@ -132,9 +132,10 @@ def _describe_only(study: Study, people: People, models: list[str]) -> Findings:
     folder, encoder = _folder(study, "none"), _label_free_encoder(study, people, models)
     tables = describe_population(people, np.full(len(people.ids), None), encoder, None, study.settings.seed)
     save_tables(folder, tables, _context(study))
-    sentences = [
-        "No diagnosis or group column has two classes, so nothing was classified. Name a column with --target."
-    ]
+    if study.participants.table is None:
+        sentences = ["No participant table was found, so nothing was classified. Give it with --participants FILE."]
+    else:
+        sentences = ["No diagnosis or group column has two classes, so nothing was classified. Name one with --target."]
     sentences += words.describe_population(tables["similarity"], tables["subtype_tests"])
     return Findings(
         "Population graph", folder, sentences, [], people.left_out, words.POPULATION_METHODS, [words.REFERENCE]

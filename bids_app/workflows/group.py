@@ -11,6 +11,8 @@ from bids_app.dataset.lesion_overlaps import overlap_tables
 from bids_app.dataset.loading import Loaded, load_cohort
 from bids_app.dataset.names import some
 from bids_app.dataset.outputs import describe_dataset, is_simulated
+from bids_app.dataset.participants import find_participants
+from bids_app.dataset.provenance import refuse_other_denoising
 from bids_app.dataset.series_files import SeriesFolder, find_series
 from bids_app.errors import InputError, TooFewError, UsageError
 from bids_app.reports.citation import write_citation
@@ -21,7 +23,7 @@ from bids_app.runtime.progress import say
 from bids_app.runtime.saved import load_model
 from bids_app.settings import Settings
 from bids_app.workflows import scoring
-from bids_app.workflows.assembly import assemble, find_participants
+from bids_app.workflows.assembly import assemble
 from bids_app.workflows.folders import input_root
 from bids_app.workflows.group_quality import write_quality
 from bids_app.workflows.study import Findings, Study
@@ -97,6 +99,7 @@ def _analyse(settings: Settings, root: Path, folder: SeriesFolder, device: torch
     loads = {atlas: load_cohort(folder, atlas, settings) for atlas in dict.fromkeys(atlases[each] for each in wanted)}
     for analysis in wanted:
         loaded = loads[atlases[analysis]]
+        refuse_other_denoising(settings.denoising, loaded.cohort.signature, folder.root)
         loaded.cohort = loaded.cohort.well_covered()
         tally.add(
             analysis, loaded, assemble(settings, root, loaded, loaded.cohort, device, lesions=analysis == "biotyping")
@@ -124,8 +127,8 @@ def _biotyping_lacks(settings: Settings, root: Path, folder: SeriesFolder) -> st
     if not (overlap_tables(folder.files) or find_lesions(root, settings.lesions, subjects)):
         return f"nobody has a lesion mask ({PATTERN}) in {settings.lesions or root}. --lesions DIR says where they are."
     participants = find_participants(settings, root, [f"sub-{subject}" for subject in subjects])
-    for column in settings.biotype_targets:
-        participants.labels(column)  # a misspelt name is reported now, not after the classification
+    if participants.table is None:
+        return f"{root} has no participants.tsv to say who the controls are. Give it with --participants FILE."
     if participants.controls() is None:
         return "the participant table names no controls. Say who they are with --controls COLUMN=VALUE."
     return None

@@ -11,11 +11,11 @@ from bids_app.dataset.files import read_json, sidecar_of
 from bids_app.dataset.loading import Loaded
 from bids_app.dataset.names import files_of
 from bids_app.dataset.outputs import write_table
+from bids_app.dataset.participants import find_participants
 from bids_app.dataset.selection import selected_subjects
 from bids_app.dataset.series_files import SeriesFolder
 from bids_app.signals.connectivity import fisher_connectome
 from bids_app.signals.quality import motion_correlations
-from bids_app.workflows.assembly import find_participants
 from bids_app.workflows.study import Findings, Study
 
 MIN_PEOPLE_WITH_MOTION = 10

@@ -26,10 +26,10 @@ def make_study(folder, people=12, edit=None, simulate=None, **options):
     defaults = {"epochs": 2, "device": "cpu", "models": ("cgl-plus",)}
     settings = Settings(folder, folder / "out", **defaults | options)
     simulated = simulate_case_control(people, **{"parcels": 12, "frames": 90, "effect": 1.5} | (simulate or {}))
-    study, path = as_study(simulated, settings), folder / "participants.tsv"
+    study, path = as_study(simulated, replace(settings, covariates=())), folder / "participants.tsv"
     if edit:
         edit(pd.read_csv(path, sep="\t")).to_csv(path, sep="\t", index=False)
-    return replace(study, participants=load_participants(path, study.cohort.ids, settings))
+    return replace(study, settings=settings, participants=load_participants(path, study.cohort.ids, settings))
 
 
 def read(findings, name):

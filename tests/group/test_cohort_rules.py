@@ -43,6 +43,27 @@ def test_series_in_another_space_or_with_other_parcels_are_never_pooled(cohort, 
     assert result.status == 1 and f"{path} does not have the same parcels" in result.text
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--confounds", "36P"], "asks for Confounds ['36P']"),
+        (["--target", "diagnose"], "has no column 'diagnose'"),
+        (["--site-column", "scanner"], "has no column 'scanner'"),
+    ],
+)
+def test_an_option_that_cannot_be_honoured_stops_the_call(cohort, group, options, cause):
+    cohort.save()
+    result = group(*options)
+    assert result.status == 2 and cause in result.text and not hasattr(result, "predictions")
+
+
+def test_an_absent_participant_table_is_named(cohort, group):
+    cohort.save()
+    (cohort.root / "participants.tsv").unlink()
+    result = group()
+    assert result.status == 0 and "No participant table was found" in result.text
+
+
 def test_a_copied_scan_is_used_once(cohort, group):
     cohort.series["sub-11"] = (3 * cohort.series["sub-02"][:70]).round(3)
     cohort.save()

@@ -196,6 +196,7 @@ def test_the_image_and_not_the_host_says_who_is_finished(slurm, commands, out, t
         (["--device", "cuda"], "needs --gpu"),
         (["--folds", "1"], "2 or more"),
         (["--participants", "absent.tsv"], "absent.tsv does not exist"),
+        (["--covariates", "agee"], "'agee'"),
         (["--image", "absent.sif"], "absent.sif does not exist"),
         (["group"], "group"),
     ],
