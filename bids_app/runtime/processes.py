@@ -5,11 +5,13 @@ import multiprocessing
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
+INTERRUPTIONS = (signal.SIGINT, signal.SIGTERM)
 
 
 def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> Iterator[tuple[Task, int]]:
@@ -26,8 +28,9 @@ def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: in
             while waiting and len(running) < workers:
                 task = waiting.popleft()
                 process: BaseProcess = context.Process(target=_quietly_interruptible, args=(work, task))
-                process.start()
-                running[process.sentinel] = process, task
+                with _interruptions_held():
+                    process.start()
+                    running[process.sentinel] = process, task
             for sentinel in wait(list(running)):
                 process, task = running.pop(sentinel)
                 process.join()
@@ -39,7 +42,18 @@ def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: in
             process.join()
 
 
+@contextmanager
+def _interruptions_held() -> Iterator[None]:
+    """Python ignores an exception in its fork hooks, so a job cancelled at that moment would run on."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTIONS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _quietly_interruptible(work: Callable[[Task], object], task: Task) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # the parent reports it, once
+    for number in INTERRUPTIONS:  # the parent reports it, once
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTIONS)
     work(task)

@@ -80,3 +80,15 @@ def test_a_saved_model_refuses_other_data_damage_and_later_formats(tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(description | {"FormatVersion": 2}))
     with pytest.raises(InputError, match="format version 2"):
         load_model(tmp_path)
+
+
+def test_an_interruption_during_a_fork_is_not_lost():
+    script = (
+        "import os, signal\n"
+        "from bids_app.cli.guard import guarded\n"
+        "from bids_app.runtime.processes import run_apart\n"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))\n"
+        "raise SystemExit(guarded(lambda: len(list(run_apart(abs, [1, 2], 1)))))"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert result.returncode == 130 and "Traceback" not in result.stderr
