@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bids_app.evaluation.folds import Fold
-from bids_app.evaluation.inference import Estimate, corrected_estimate, holm, paired_test
+from bids_app.evaluation.inference import Estimate, auc_error, corrected_estimate, holm, paired_test
 from bids_app.evaluation.metrics import auc, calibration_error, scores
 
 POOLED = "all"
@@ -52,14 +52,20 @@ def summarise(
     count = max(fold.fold for fold in folds)
     areas, within = by_fold(metrics, "auc"), by_fold(metrics, "auc_within_site")
     best, truth = best_of(baselines, areas), np.concatenate([labels[fold.test] for fold in folds])
+    tested = np.unique(np.concatenate([fold.test for fold in folds]))
+
+    def interval(values: pd.Series) -> Estimate:
+        # Stratified folds can be nearly alike, and then their spread hides the luck of who was sampled.
+        return corrected_estimate(values, count, least_error=auc_error(values.mean(), labels[tested]))
+
     rows = []
     for model, predictions in held_out.items():
         rival = areas[best] if best not in (None, model) else np.nan
         gain = paired_test(areas[model], rival, count)
         rows.append(
             {"model": model}
-            | _columns("auc", corrected_estimate(areas[model], count), lowest=0)
-            | _columns("auc_within_site", corrected_estimate(within[model], count), lowest=0)
+            | _columns("auc", interval(areas[model]), lowest=0)
+            | _columns("auc_within_site", interval(within[model]), lowest=0)
             | {score: by_fold(metrics, score)[model].mean() for score in _MEANS}
             | {"calibration_error": calibration_error(truth, np.concatenate(predictions)), "best_baseline": best}
             | _columns("difference", gain, lowest=-1)

@@ -30,7 +30,9 @@ def sections(folder: Path) -> list[Section]:
     ]
     if listed:
         blocks.append(
-            Table([["Person", "Used at all", "Reason"], *listed], "Who was left out of an analysis, and why.")
+            Table(
+                [["Person", "Used at all", "Reason"], *listed], "Who is missing from an analysis or the table, and why."
+            )
         )
     motion = people.numbers(["mean_fd"])[:, 0]
     if np.isfinite(motion[used]).any():

@@ -87,7 +87,7 @@ def describe_methods(design: str, models: Sequence[str], settings: Settings) -> 
         f"{design} The models were: {described}. {covariates}{epochs}Everything that is fitted, including encoders, "
         f"imputation and calibration, was fitted on each fold's training people alone (seed {settings.seed}). "
         "Intervals, and paired tests against the best baseline, use the corrected resampled t-test with Holm's "
-        f"adjustment. {POPULATION_METHODS}"
+        f"adjustment, and an AUC's standard error was at least Hanley and McNeil's. {POPULATION_METHODS}"
     )
 
 
