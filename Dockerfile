@@ -1,7 +1,7 @@
 # docker build -t fcbiotype .        docs/hpc.md describes the build arguments.
 ARG BASE_IMAGE=debian:bookworm-slim
 
-# Gigabytes that change only with the pins, so that a change of code rebuilds in seconds.
+# Gigabytes that change only with the pins, so that a change of code rebuilds quickly.
 FROM ${BASE_IMAGE} AS dependencies
 ARG TORCH=default
 ARG TORCH_INDEX=https://download.pytorch.org/whl
@@ -9,14 +9,17 @@ COPY setup.cfg constraints.txt /usr/src/fcbiotype/
 COPY containers/install.sh /usr/src/fcbiotype/containers/
 RUN sh /usr/src/fcbiotype/containers/install.sh python dependencies
 
-FROM dependencies AS wheel
-COPY . /src
-RUN sh /src/containers/install.sh wheel
-
-FROM dependencies
+FROM dependencies AS build
 ARG ATLASES=all
 ARG ATLAS_SOURCE=official
-RUN --mount=type=bind,from=wheel,source=/src,target=/src sh /src/containers/install.sh app atlases
+COPY . /src
+RUN sh /src/containers/install.sh wheel app atlases && mkdir -p /opt/fcbiotype/atlases
+
+# The wheel is copied, not mounted: buildah's cache misses changes in a mounted stage, and would keep the old code.
+FROM dependencies
+COPY --from=build /opt/fcbiotype/atlases /opt/fcbiotype/atlases
+COPY --from=build /src/dist /usr/src/fcbiotype/dist
+RUN sh /usr/src/fcbiotype/containers/install.sh app
 
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="fcbiotype" \

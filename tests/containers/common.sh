@@ -71,6 +71,11 @@ check_contents() {
     cuda=$("$@" python -c 'import torch; print(torch.version.cuda)')
     report "torch's CUDA: $cuda"
     if [ "$TORCH" = cpu ]; then [ "$cuda" = None ]; else [ "$cuda" != None ]; fi
+    local digest='
+import hashlib, pathlib, bids_app
+files = sorted(pathlib.Path(bids_app.__file__).parent.rglob("*.py"))
+print(hashlib.sha256(b"".join(map(pathlib.Path.read_bytes, files))).hexdigest())'
+    [ "$("$@" python -c "$digest")" = "$(committed_python -c "$digest")" ] || fail "the image has other code than the commit"
     "$@" python -c '
 from bids_app.atlases import schaefer
 assert all(len(schaefer.load_schaefer("Schaefer400", space, None)) == 400 for space in schaefer.SPACES)'
