@@ -65,7 +65,7 @@ def test_parcel_amplitudes_reach_the_model(cohort, group):
         half = controls[number // 2][40 * (number % 2) :][:40]
         cohort.series[person] = half * ([1 + 3 * (number % 2)] * 6 + [1] * 6)
     cohort.save()
-    assert auc(group("--models", "cgl-plus").predictions) > 0.9
+    assert auc(group("--models", "cgl-plus").predictions) > 0.95
 
 
 def test_the_resting_task_is_taken_or_the_tasks_are_listed(cohort, group, plain):
