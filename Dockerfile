@@ -31,6 +31,7 @@ LABEL org.opencontainers.image.title="fcbiotype" \
 ENV PATH=/opt/fcbiotype/bin:${PATH} \
     FCBIOTYPE_ATLAS_DIR=/opt/fcbiotype/atlases \
     LANG=C.UTF-8 \
+    TORCH_DISABLE_NATIVE_JIT=1 \
     PYTHONUNBUFFERED=1 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 ENTRYPOINT ["fcbiotype"]

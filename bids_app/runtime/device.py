@@ -38,7 +38,22 @@ def _why_unusable(device: torch.device) -> str | None:
     if (device.index or 0) >= torch.cuda.device_count():
         return f"only {torch.cuda.device_count()} GPU(s) are visible, numbered from 0"
     try:
-        torch.ones(1, device=device).sum().item()
-    except RuntimeError as error:
-        return f"the GPU cannot run this build of torch: {str(error).splitlines()[0]}"
+        rehearse_training(device)
+    except Exception as error:  # kernels that are compiled on first use fail in many ways
+        cause = str(error).partition("\n")[0]
+        return f"the GPU cannot train with this build of torch: {cause}"
     return None
+
+
+def rehearse_training(device: torch.device) -> float:
+    """Take one step with the kinds of kernel that the networks use, and return the loss after it."""
+    edges = torch.ones(2, 4, 4, device=device, requires_grad=True)
+    nodes = torch.ones(2, 4, 1, device=device)
+    optimiser = torch.optim.Adam([edges], lr=0.5, fused=True)
+
+    def loss() -> torch.Tensor:
+        return (edges @ nodes).topk(4, dim=1).values.square().mean()
+
+    loss().backward()
+    optimiser.step()
+    return loss().item()

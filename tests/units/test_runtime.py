@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ import torch
 
 from bids_app.cli.parser import parse_settings
 from bids_app.errors import InputError, UsageError
-from bids_app.runtime import limits
+from bids_app.runtime import device, limits
 from bids_app.runtime.device import choose_device
 from bids_app.runtime.saved import load_model, save_model
 
@@ -65,6 +67,32 @@ def test_auto_says_what_it_chose_and_an_absent_gpu_is_an_error(capfd):
     assert choose_device("auto").type == expected and f"Device: {expected} (" in capfd.readouterr().err
     with pytest.raises(UsageError, match="cuda:99 cannot be used"):
         choose_device("cuda:99")
+
+
+def test_torch_compiles_no_kernel_in_the_app_or_in_an_image():
+    code = "import bids_app, torch._native.common_utils as native; print(native.check_native_jit_disabled())"
+    environment = {name: value for name, value in os.environ.items() if "NATIVE_JIT" not in name}
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=environment).strip() == "True"
+    for recipe in ("Dockerfile", "Singularity.def"):
+        assert "TORCH_DISABLE_NATIVE_JIT=1" in (Path(__file__).parents[2] / recipe).read_text()
+
+
+def test_the_device_check_trains_through_the_product_that_needs_a_compiler():
+    with torch.profiler.profile(record_shapes=True) as profile:
+        assert device.rehearse_training(torch.device("cpu")) == pytest.approx((4 * 0.5) ** 2)
+    products = [event.input_shapes[:2] for event in profile.events() if event.name == "aten::bmm"]
+    assert [[2, 4, 1], [2, 1, 4]] in products
+
+
+def test_a_gpu_that_cannot_train_is_passed_over_with_the_cause(monkeypatch, capfd):
+    def fail(_):
+        raise FileNotFoundError("Failed to find C compiler")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(device, "rehearse_training", fail)
+    assert choose_device("auto").type == "cpu"
+    assert "Failed to find C compiler" in capfd.readouterr().err
 
 
 def test_a_saved_model_refuses_other_data_damage_and_later_formats(tmp_path):
