@@ -25,7 +25,7 @@ ARG REVISION=unknown
 LABEL org.opencontainers.image.title="fcbiotype" \
       org.opencontainers.image.description="A BIDS App for functional connectomes, population-graph classification and FCD biotyping" \
       org.opencontainers.image.licenses="Apache-2.0" \
-      org.opencontainers.image.version="0.1.0" \
+      org.opencontainers.image.version="0.2.0" \
       org.opencontainers.image.revision="${REVISION}"
 
 ENV PATH=/opt/fcbiotype/bin:${PATH} \

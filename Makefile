@@ -24,6 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 test-containers: $(INSTALLED)
 	VENV="$(abspath $(VENV))" bash tests/containers/run.sh

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from bids_app.biotyping.clustering import cut, ward_tree
 from bids_app.biotyping.diagnostics import distance_ratio
-from bids_app.biotyping.profiles import code
+from bids_app.biotyping.profiles import ternary_code
 from bids_app.runtime.progress import track
 
 # (frames, effect). An effect of 0.23 makes the largest mean z 1 SD.
@@ -46,7 +46,7 @@ def literal(fitted: Fit) -> dict[str, float]:
         for number, parcels in enumerate(patches[-1]):
             z = z_scores(rows[:, group == number].mean(axis=1))
             own = communities[outside] == np.bincount(communities[parcels]).argmax()
-            halves.append([code(np.sort(z[own])), code(np.sort(z[~own]))])
+            halves.append([ternary_code(np.sort(z[own])), ternary_code(np.sort(z[~own]))])
     distances = np.mean([dtw.distance_matrix_fast(list(half), parallel=False) for half in zip(*halves, strict=True)], 0)
     cuts, truth = cut(ward_tree(distances), 20), planted(fitted, patches)
     k = 2 + int(np.argmax([distance_ratio(distances, clusters) for clusters in cuts[1:]]))

@@ -26,7 +26,7 @@ class StockNetwork(nn.Module):
 
     def __init__(self, dense: ChebyshevNetwork) -> None:
         super().__init__()
-        self.convolutions = nn.ModuleList(ChebConv(inputs, WIDTH, K=3) for inputs in (dense.sizes[0], WIDTH))
+        self.convolutions = nn.ModuleList(ChebConv(inputs, WIDTH, K=3) for inputs in (dense.features, WIDTH))
         self.poolings = nn.ModuleList(TopKPooling(WIDTH, ratio=0.5, nonlinearity=torch.sigmoid) for _ in range(2))
         self.embed, self.project = copy.deepcopy(dense.embed), copy.deepcopy(dense.project)
         self.to(dense.embed[0].weight)

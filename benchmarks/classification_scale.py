@@ -13,13 +13,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from bids_app.dataset.cohort import Cohort, Person
-from bids_app.dataset.participants import load_participants
-from bids_app.reports.classification import sections
+from bids_app.analyses.classification.analysis import Classification
+from bids_app.cohort.participants import load_participants
+from bids_app.cohort.people import Cohort, Person
+from bids_app.cohort.study import Study
+from bids_app.results.findings import Findings
+from bids_app.results.places import Place
+from bids_app.results.publishing import publishing
+from bids_app.results.records import Record
 from bids_app.settings import Settings
 from bids_app.simulation.case_control import CaseControl, simulate_case_control
-from bids_app.workflows.classification import run
-from bids_app.workflows.study import Study
 
 SIZES = ["1250x90", "2500x90", "5000x90", "250x400", "500x400", "1000x400"]
 
@@ -33,9 +36,15 @@ def as_study(simulated: CaseControl, settings: Settings) -> Study:
     indices = np.arange(simulated.runs[0][0].shape[1]) + 1
     people = tuple(Person(name, tuple(runs)) for name, runs in zip(ids, simulated.runs, strict=True))
     cohort = Cohort("Simulated", tuple(f"parcel{index}" for index in indices), indices, people)
-    return Study(
-        settings, cohort, load_participants(path, ids, settings), torch.device(settings.device), simulated=True
-    )
+    return Study(cohort, load_participants(path, ids, settings.table), settings.device, simulated=True)
+
+
+def classify(study: Study, settings: Settings) -> tuple[Findings, Path]:
+    """The analysis on a cohort in memory, and the folder that it wrote."""
+    plan = Classification().plan(study, settings)
+    place = Place(settings.output_dir, plan.folder)
+    with publishing(place, Record("classification")) as draft:
+        return plan.run(draft), place.path()
 
 
 def measure(size: str, epochs: int | None, device: str) -> str:
@@ -46,10 +55,10 @@ def measure(size: str, epochs: int | None, device: str) -> str:
         )
         study = as_study(simulate_case_control(people, parcels, frames=200), settings)
         start = time.perf_counter()
-        sections(run(study).folder)
+        Classification().sections(classify(study, settings)[1])
         seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    gpu = f"  {torch.cuda.max_memory_allocated() / 2**30:.1f} GB on the GPU" if study.device.type == "cuda" else ""
+    gpu = f"  {torch.cuda.max_memory_allocated() / 2**30:.1f} GB on the GPU" if device != "cpu" else ""
     return f"{people:6}  {parcels:7}  {seconds:7.0f}  {1000 * seconds / people:11.0f}  {peak:7.1f}{gpu}"
 
 

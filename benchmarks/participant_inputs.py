@@ -7,10 +7,10 @@ from functools import wraps
 import nibabel as nib
 import numpy as np
 
-from bids_app.atlases.geometry import CORTEX, FSAVERAGE_VERTICES, Mesh
-from bids_app.dataset.files import sidecar_of, write_json
-from bids_app.dataset.images import write_image
-from bids_app.dataset.outputs import write_table
+from bids_app.io.files import sidecar_of, write_json
+from bids_app.io.geometry import CORTEX, FSAVERAGE_VERTICES, Mesh
+from bids_app.io.images import write_image
+from bids_app.io.outputs import write_table
 from bids_app.simulation.fmriprep import SPACE, brain_mask, describe_simulation, template_grid
 from bids_app.simulation.scanner import simulate_acquisition
 

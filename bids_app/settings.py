@@ -1,7 +1,11 @@
 """What one call was asked to do. The defaults here are the command line's defaults."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, TypeVar
+
+Options = TypeVar("Options")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,41 @@ class Recoding:
 
 
 @dataclass(frozen=True)
+class TableOptions:
+    """How the participant table is understood."""
+
+    recodings: tuple[Recoding, ...] = ()
+    positive_classes: tuple[tuple[str, str], ...] = ()  # (column, value)
+    controls: tuple[str, str] | None = None  # (column, value)
+    site_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a cohort comes from."""
+
+    bids_dir: Path
+    output_dir: Path
+    selection: Selection = field(default_factory=Selection)
+    participants_file: Path | None = None
+    lesions: Path | None = None
+
+
+@dataclass(frozen=True)
+class Call:
+    """How the settings were asked for."""
+
+    command: tuple[str, ...] = ()
+    given: Mapping[str, str] = field(default_factory=dict)  # each option that was given: its flag, by its field
+    name: str = ""  # unlike any other call's
+    config: str = ""  # the TOML that replays it
+
+    def unused(self, used: Collection[str]) -> list[str]:
+        """The flags of the options that were given, but whose fields are not among those `used`."""
+        return [flag for name, flag in self.given.items() if name not in (*used, "verbose", "config_file")]
+
+
+@dataclass(frozen=True)
 class Settings:
     """Every option of `fcbiotype`. An empty tuple or None leaves the choice to the data."""
 
@@ -47,6 +86,7 @@ class Settings:
     selection: Selection = field(default_factory=Selection)
     lesions: Path | None = None
     model: Path | None = None
+    call: Call = field(default_factory=Call, compare=False)
 
     nprocs: int = 1
     mem_mb: int = 8000
@@ -65,10 +105,7 @@ class Settings:
 
     participants_file: Path | None = None
     analyses: tuple[str, ...] = ()
-    recodings: tuple[Recoding, ...] = ()
-    positive_classes: tuple[tuple[str, str], ...] = ()  # (column, value)
-    controls: tuple[str, str] | None = None  # (column, value)
-    site_column: str | None = None
+    table: TableOptions = field(default_factory=TableOptions)
 
     classification_atlas: str | None = None
     target: str | None = None
@@ -85,3 +122,18 @@ class Settings:
     permutations: int = 1000
     biotype_covariates: tuple[str, ...] = ()
     communities: str = "fitted"
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns of the participant table that the analyses are asked to read."""
+        controls = self.table.controls[0] if self.table.controls else None
+        named = [self.target, *self.covariates, *self.biotype_targets, controls]
+        return [] if self.model else list(filter(None, named))
+
+    def part(self, kind: type[Options]) -> Options:
+        """The settings that the dataclass `kind` has fields for."""
+        return kind(**{name: getattr(self, name) for name in field_names(kind)})
+
+
+def field_names(kind: Any) -> list[str]:
+    return [each.name for each in fields(kind)]

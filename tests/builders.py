@@ -42,7 +42,9 @@ def series_in(out, pattern="*"):
 
 
 def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """Every file's bytes, but for those that tell one call from another."""
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.name.endswith((".toml", "record.json")))
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def save_volume(path, values, affine=AFFINE):

@@ -1,1 +1,6 @@
-"""Named and custom parcellations, on any grid or mesh. `catalogue.load_atlas` is the way in."""
+"""Named and custom parcellations, on any grid or mesh."""
+
+from bids_app.atlases.atlas import Atlas
+from bids_app.atlases.catalogue import ATLASES, load_atlas
+
+__all__ = ["ATLASES", "Atlas", "load_atlas"]

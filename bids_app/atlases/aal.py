@@ -2,18 +2,23 @@
 
 import hashlib
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from bids_app.atlases import fsaverage
 from bids_app.atlases.atlas import Atlas
-from bids_app.atlases.geometry import FSAVERAGE_VERTICES, Geometry, Grid, Mesh
 from bids_app.atlases.projection import mend, project
 from bids_app.atlases.subdivide import subdivide
-from bids_app.dataset.images import read_volume
 from bids_app.errors import InputError
+from bids_app.io.geometry import FSAVERAGE_VERTICES, Geometry, Grid, Mesh
+from bids_app.io.images import read_volume
 
-NAMES = ("AAL90", "AAL116", "AAL1000")
+CREDIT = "Tzourio-Mazoyer et al., 2002"
+REFERENCE = (
+    "Tzourio-Mazoyer N, Landeau B, Papathanassiou D, et al. (2002). Automated anatomical labeling of activations in "
+    "SPM using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. NeuroImage 15, 273-289."
+)
 IMAGE_CHECKSUM = "2926fcc98efc709f77c8cca2f9c1d797eba3e9a1b222a8e0cfa70ab131394c80"
 SUBCORTICAL = np.array([37, 38, 41, 42, *range(71, 79)])  # hippocampus, amygdala, basal ganglia and thalamus
 CORTICAL = np.setdiff1d(np.arange(1, 91), SUBCORTICAL)
@@ -27,7 +32,7 @@ def supports(space: str) -> bool:
     return space.startswith(("MNI152", "MNIColin27")) or space in FSAVERAGE_VERTICES
 
 
-def load_aal(name: str, space: str) -> Atlas:
+def load_aal(name: str, space: str, _atlas_dir: Path | None = None) -> Atlas:
     """On a surface, the regions that are not cortex are kept as empty parcels."""
     if not supports(space):
         raise InputError(

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from bids_app.atlases import fsaverage
-from bids_app.atlases.geometry import FSAVERAGE_VERTICES, Geometry, Grid, Mesh
 from bids_app.errors import InputError
+from bids_app.io.geometry import FSAVERAGE_VERTICES, MAX_VOXELS, Geometry, Grid, Mesh
 
 MAX_PARCELS = 5000
-MAX_VOXELS = 200_000_000  # a whole head at 0.4 mm
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,11 +10,11 @@ import nibabel as nib
 import numpy as np
 
 from bids_app.atlases.atlas import MAX_PARCELS, Atlas
-from bids_app.atlases.geometry import HEMISPHERES, Geometry, Mesh
-from bids_app.dataset.files import reading
-from bids_app.dataset.images import CIFTI_EXTENSIONS, open_cifti, read_gifti, read_volume
-from bids_app.dataset.tables import read_table
 from bids_app.errors import InputError
+from bids_app.io.files import reading
+from bids_app.io.geometry import HEMISPHERES, Geometry, Mesh
+from bids_app.io.images import CIFTI_EXTENSIONS, open_cifti, read_gifti, read_volume
+from bids_app.io.tables import read_table
 
 BACKGROUND = re.compile(r"(?i)\?\?\?|unknown|unlabell?ed|background.*|.*medial[ _.]?wall|corpus_?callosum")
 HEMISPHERE_TAG = re.compile(r"(?<![^_])hemi-[LR](?=_)|^[lr]h(?=\.)")

@@ -7,8 +7,8 @@ from http.client import HTTPException
 from pathlib import Path
 
 from bids_app.atlases import schaefer
-from bids_app.dataset.files import write_bytes
 from bids_app.errors import InputError, UsageError
+from bids_app.io.files import write_bytes
 from bids_app.runtime.progress import track
 
 TIMEOUT_SECONDS = 60

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_app.atlases import fsaverage
-from bids_app.atlases.geometry import Grid
+from bids_app.io.geometry import Grid
 
 DEPTHS = (0.5, 0.25, 0.75, 0.0, 1.0)  # from the middle of the ribbon outwards; earlier depths win
 MIN_CORTICAL_THICKNESS = 0.75  # mm; the medial wall has next to none

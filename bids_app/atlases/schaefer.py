@@ -5,9 +5,14 @@ from pathlib import Path
 
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.custom import read_atlas, read_names
-from bids_app.dataset.files import read_text
 from bids_app.errors import InputError
+from bids_app.io.files import read_text
 
+CREDIT = "Schaefer et al., 2018"
+REFERENCE = (
+    "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global parcellation of the human cerebral cortex from "
+    "intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114."
+)
 SIZES = (100, 200, 400, 1000)
 NAMES = tuple(f"Schaefer{size}" for size in SIZES)
 SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "fsaverage5", "fsLR")

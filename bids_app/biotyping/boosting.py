@@ -121,9 +121,9 @@ def _boost(splits: _Splits, signed: torch.Tensor) -> Iterator[tuple[torch.Tensor
         edge = (left.abs() + right.abs()) * splits.possible  # 1 - 2 x the weighted error
         perfect = edge > 1 - TIE
         edge = edge.masked_fill(perfect | (edge < TIE), 0)
-        say = (2 * edge.atanh()).masked_fill(perfect, 1)
+        vote_weight = (2 * edge.atanh()).masked_fill(perfect, 1)
         left, right = ((side > TIE).double() * 2 - 1 for side in (left, right))
-        yield feature, threshold, say * left, say * right
+        yield feature, threshold, vote_weight * left, vote_weight * right
         goes_right = splits.values.gather(2, feature.expand_as(signed)).gt_(threshold)
         agreement = torch.addcmul(edge * left, goes_right, edge * (right - left)).mul_(classes)
         signed = signed / agreement.add_(1)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from bids_app.biotyping.mixture import fit_mixture, join_closest, quadratic_form, scatter, terms
+from bids_app.biotyping.mixture import fit_mixture, join_closest, quadratic_form, quadratic_terms, scatter
 from bids_app.biotyping.patches import Patches
 from bids_app.biotyping.shams import Shams
 
@@ -28,22 +28,23 @@ class Biotypes(NamedTuple):
     coefficients: np.ndarray
     means: np.ndarray
     score: float
+    pattern_threshold: float = PATTERN_THRESHOLD
 
     def assign(self, means: np.ndarray) -> np.ndarray:
         """The likeliest biotype, from 0, of each patch with these mean (intra, inter) z."""
-        return (terms(means) @ self.coefficients.T).argmax(axis=1)
+        return (quadratic_terms(means) @ self.coefficients.T).argmax(axis=1)
 
     @property
     def names(self) -> list[str]:
         """Such as "both lowered" or "intra lowered"; biotypes of one pattern are numbered."""
-        names = [_pattern_name(*signs) for signs in pattern(self.means)]
+        names = [_pattern_name(*signs) for signs in pattern(self.means, self.pattern_threshold)]
         return [
             f"{name} {names[: number + 1].count(name)}" if names.count(name) > 1 else name
             for number, name in enumerate(names)
         ]
 
 
-class Sample(NamedTuple):
+class PatchSet(NamedTuple):
     """Patches to cluster, with Ward's tree over them and the covariance of sham patches in their places."""
 
     means: np.ndarray
@@ -80,8 +81,8 @@ class Clusterer:
         """For each subset, its best solutions with 1, 2, ... `most` components."""
         size = max(1, BATCH_VALUES // (self.most * len(self.patches.owners)))
         for batch in np.split(subsets, range(size, len(subsets), size)):
-            samples = [self._sample(*pair) for pair in zip(batch, self.reference(batch)[1][0], strict=True)]
-            yield from solve(samples, self.most)
+            patch_sets = [self._patch_set(*pair) for pair in zip(batch, self.reference(batch)[1][0], strict=True)]
+            yield from solve(patch_sets, self.most)
 
     def reference(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and covariance of sham patches' mean z: cohorts (the real one first) x subsets x 2, and x 3."""
@@ -96,10 +97,10 @@ class Clusterer:
         spreads = (squares / counts * quadratic_form(self.reference(subsets)[1])).sum(axis=2)
         return (spreads >= spreads[0]).mean(axis=0)
 
-    def _sample(self, subset: np.ndarray, noise: np.ndarray) -> Sample:
+    def _patch_set(self, subset: np.ndarray, noise: np.ndarray) -> PatchSet:
         kept = subset[self.patches.owners]
         tree = ward_tree(self.patches.distances[kept][:, kept])
-        return Sample(self.patches.means[kept], self.patches.weights[kept], tree, noise)
+        return PatchSet(self.patches.means[kept], self.patches.weights[kept], tree, noise)
 
     def _choose(self, candidates: list[Biotypes], spread_p: float) -> Biotypes:
         if self.n_biotypes:
@@ -107,13 +108,13 @@ class Clusterer:
         return max(candidates, key=lambda each: each.score) if spread_p <= SHAM_ALPHA else candidates[0]
 
 
-def solve(samples: Sequence[Sample], most: int) -> list[list[Biotypes]]:
-    """Each sample's solutions with 1 to `most` components.
+def solve(patch_sets: Sequence[PatchSet], most: int) -> list[list[Biotypes]]:
+    """Each patch_set's solutions with 1 to `most` components.
 
     For each k the mixture starts from Ward's cut, and from the solution for k + 1 with two components joined.
     """
-    points, weights, cuts = _padded(samples, most)
-    noise, sets = np.array([sample.noise for sample in samples]), np.arange(len(samples))
+    points, weights, cuts = _padded(patch_sets, most)
+    noise, sets = np.array([patch_set.noise for patch_set in patch_sets]), np.arange(len(patch_sets))
     solutions, joined = [], None
     for k in range(most, 0, -1):
         ward = (cuts[:, k - 1, None] == np.arange(k)[:, None]).astype(float)
@@ -146,9 +147,9 @@ def cut(tree: np.ndarray, most: int) -> np.ndarray:
     return clusters[:n_leaves].T
 
 
-def pattern(means: np.ndarray) -> np.ndarray:
+def pattern(means: np.ndarray, threshold: float = PATTERN_THRESHOLD) -> np.ndarray:
     """-1, 0 or +1 for a mean z that is lowered, about usual or raised."""
-    return np.sign(means).astype(int) * (np.abs(means) >= PATTERN_THRESHOLD)
+    return np.sign(means).astype(int) * (np.abs(means) >= threshold)
 
 
 def _pattern_name(intra: int, inter: int) -> str:
@@ -158,24 +159,21 @@ def _pattern_name(intra: int, inter: int) -> str:
     return ", ".join(f"{half} {words[sign]}" for half, sign in [("intra", intra), ("inter", inter)] if sign)
 
 
-def _padded(samples: Sequence[Sample], most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    shape = len(samples), max(len(sample.weights) for sample in samples)
+def _padded(patch_sets: Sequence[PatchSet], most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    shape = len(patch_sets), max(len(patch_set.weights) for patch_set in patch_sets)
     points, weights, cuts = np.zeros((*shape, 2)), np.zeros(shape), np.zeros((shape[0], most, shape[1]), dtype=np.intp)
-    for row, sample in enumerate(samples):
-        size = len(sample.weights)
-        points[row, :size], weights[row, :size], cuts[row, :, :size] = (
-            sample.means,
-            sample.weights,
-            cut(sample.tree, most),
-        )
+    for row, patch_set in enumerate(patch_sets):
+        size = len(patch_set.weights)
+        points[row, :size] = patch_set.means
+        weights[row, :size] = patch_set.weights
+        cuts[row, :, :size] = cut(patch_set.tree, most)
     return points, weights, cuts
 
 
 def _occupied(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Which components are the likeliest for some patch."""
-    return ((shares.argmax(axis=1)[:, None] == np.arange(shares.shape[1])[:, None]) & (weights[:, None] > 0)).any(
-        axis=2
-    )
+    likeliest = shares.argmax(axis=1)[:, None] == np.arange(shares.shape[1])[:, None]
+    return (likeliest & (weights[:, None] > 0)).any(axis=2)
 
 
 def _cost(means: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bids_app.biotyping.clustering import Biotypes, Clusterer, Sample, solve, ward_tree
+from bids_app.biotyping.clustering import Biotypes, Clusterer, PatchSet, solve, ward_tree
 from bids_app.biotyping.profiles import HALVES
 
 
@@ -65,18 +65,22 @@ def _against_controls(means: np.ndarray, same_places: np.ndarray) -> np.ndarray:
 def _sham_p(clusterer: Clusterer, members: np.ndarray) -> np.ndarray:
     """Biotypes x halves: how often a sham cohort, cut into as many clusters, has any that departs as far."""
     centres, noises = (each[:, 0] for each in clusterer.reference(clusterer.everyone))
-    samples = {
-        number: Sample(cohort.means, cohort.weights, ward_tree(cohort.distances), noises[number])
+    patch_sets = {
+        number: PatchSet(cohort.means, cohort.weights, ward_tree(cohort.distances), noises[number])
         for number, cohort in enumerate(clusterer.shams.cohorts(), 1)
         if len(cohort.owners)
     }
     observed = _departures(members, clusterer.patches.means - centres[0], noises[0])
     as_far = np.ones(observed.shape)
-    for (number, sample), solutions in zip(samples.items(), solve(list(samples.values()), clusterer.most), strict=True):
-        clusters = solutions[len(members) - 1].assign(sample.means)
-        found = _departures(clusters == np.unique(clusters)[:, None], sample.means - centres[number], sample.noise)
+    for (number, patch_set), solutions in zip(
+        patch_sets.items(), solve(list(patch_sets.values()), clusterer.most), strict=True
+    ):
+        clusters = solutions[len(members) - 1].assign(patch_set.means)
+        found = _departures(
+            clusters == np.unique(clusters)[:, None], patch_set.means - centres[number], patch_set.noise
+        )
         as_far += found.max(axis=0) >= observed
-    return as_far / (1 + len(samples))
+    return as_far / (1 + len(patch_sets))
 
 
 def _departures(members: np.ndarray, means: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import torch
 from sklearn.metrics import silhouette_score
 
 from bids_app.biotyping.clustering import MAX_BIOTYPES, Clusterer, cut, ward_tree
-from bids_app.biotyping.profiles import code
+from bids_app.biotyping.profiles import ternary_code
 
 KMEANS_SEEDS = 1000
 KMEANS_STEPS = 20
@@ -19,7 +19,7 @@ def choice_curves(clusterer: Clusterer, biotypes: np.ndarray, seed: int, device:
     distances = clusterer.patches.distances
     most = max(clusterer.most, min(MAX_BIOTYPES, len(distances) - 1))
     scores = [each.score for each in next(clusterer.candidates(clusterer.everyone))]
-    points = _compact(code(clusterer.patches.profiles).reshape(len(distances), -1), device)
+    points = _compact(ternary_code(clusterer.patches.profiles).reshape(len(distances), -1), device)
     rng = np.random.default_rng(seed)
     rows = []
     for k, clusters in enumerate(cut(ward_tree(distances), most), 1):

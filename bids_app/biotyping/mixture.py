@@ -13,7 +13,7 @@ POOLING, NOISE_PRIOR = 10.0, 3.0
 
 
 class Mixture(NamedTuple):
-    """A component's log(weight x density) is `coefficients` (B x k x 6) times a patch's `terms`."""
+    """A component's log(weight x density) is `coefficients` (B x k x 6) times a patch's `quadratic_terms`."""
 
     coefficients: np.ndarray
     counts: np.ndarray
@@ -21,7 +21,7 @@ class Mixture(NamedTuple):
     pooled: np.ndarray
 
 
-def terms(points: np.ndarray) -> np.ndarray:
+def quadratic_terms(points: np.ndarray) -> np.ndarray:
     """(1, x, y, xx, xy, yy) for each point (x, y). Their weighted sums are the moments of a set."""
     x, y = points[..., 0], points[..., 1]
     return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
@@ -31,7 +31,7 @@ def scatter(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The count, mean and centred sums of squares that `moments` hold."""
     counts = moments[..., :1] + 1e-9
     means = moments[..., 1:3] / counts
-    return counts, means, moments[..., 3:] - counts * terms(means)[..., 3:]
+    return counts, means, moments[..., 3:] - counts * quadratic_terms(means)[..., 3:]
 
 
 def quadratic_form(covariance: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ def fit_mixture(
 
     `points` is B x n x 2, `weights` B x n, and `noise` (B x 3) the covariance of patches that have no lesion.
     """
-    expanded = terms(points)
+    expanded = quadratic_terms(points)
     weighted, by_column = expanded * weights[..., None], np.ascontiguousarray(expanded.swapaxes(1, 2))
     for _ in range(steps):
         mixture = _maximise(shares @ weighted, noise)
@@ -63,7 +63,7 @@ def join_closest(mixture: Mixture, shares: np.ndarray) -> np.ndarray:
     """Shares for one component fewer, joining the two that Ward's criterion picks in the pooled metric."""
     n_sets, k, n_points = shares.shape
     first, second = np.triu_indices(k, 1)
-    gaps = terms(mixture.means[:, first] - mixture.means[:, second])[..., 3:]
+    gaps = quadratic_terms(mixture.means[:, first] - mixture.means[:, second])[..., 3:]
     costs = (gaps * quadratic_form(mixture.pooled)[:, None]).sum(axis=2)
     pair = (costs / (1 / mixture.counts[:, first] + 1 / mixture.counts[:, second])).argmin(axis=1)
     joined, sets = shares.copy(), np.arange(n_sets)

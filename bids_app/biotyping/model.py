@@ -1,29 +1,42 @@
-"""The biotyping estimator, and the part of it that is saved to profile new patients."""
+"""The biotyping estimator, and the whole model that is saved to profile new patients."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
+from numpy.typing import ArrayLike
 
 from bids_app.biotyping.boosting import Stumps, fit_stumps
 from bids_app.biotyping.clustering import PATIENTS_PER_BIOTYPE, Biotypes, Clusterer
-from bids_app.biotyping.norms import Norms
 from bids_app.biotyping.patches import Patch, Patches
 from bids_app.biotyping.profiler import LesionProfiler
 from bids_app.biotyping.shams import Shams
-from bids_app.biotyping.validation import UNLABELLED, classifier_rows
+from bids_app.biotyping.validation import classifier_rows, two_classes
 from bids_app.errors import TooFewError
+from bids_app.estimators import UNLABELLED, CovariateEncoder, Savable
 
 MIN_PATIENTS = 2 * PATIENTS_PER_BIOTYPE
+Lesions = Sequence[Sequence[Patch]]
 
 
-class Biotyper(BaseEstimator):
+class Biotyper(Savable, saved_as="biotyper"):
     """Finds biotypes among patients' patches, and fits one boosted classifier a biotype for each target.
 
-    A lesion is the list of patches that `LesionProfiler.transform` gives. `n_biotypes` of None is chosen from the data.
+    Parameters
+    ----------
+    n_biotypes : int, optional
+        By default it is chosen from the data, and may be 1.
+
+    Attributes
+    ----------
+    biotypes_ : Biotypes
+        With each biotype's name in `names`, and its mean (intra, inter) z in `means`.
+    labels_ : ndarray of shape (patches,)
+        The biotype of each training patch, from 0.
+    classes_ : dict
+        Each target's two labels, the positive one last. `fit` sorts them.
     """
 
     biotypes_: Biotypes
@@ -32,33 +45,67 @@ class Biotyper(BaseEstimator):
     def __init__(self, n_biotypes: int | None = None) -> None:
         self.n_biotypes = n_biotypes
 
-    def fit(
-        self, lesions: Sequence[Sequence[Patch]], shams: Shams, targets: Mapping[str, np.ndarray] | None = None
-    ) -> Self:
-        """`targets` gives each patient 1, 0 or `UNLABELLED`, for each thing to predict."""
+    def fit(self, lesions: Lesions, shams: Shams, targets: Mapping[str, ArrayLike] | None = None) -> Self:
+        """Cluster the patches, and fit the classifiers.
+
+        Parameters
+        ----------
+        lesions : list of list of Patch
+            The patches of 6 or more patients, from `LesionProfiler.transform`.
+        shams : Shams
+            From `place_shams`, for the same lesions.
+        targets : dict of array-like, optional
+            For each thing to predict, the patients' labels: two classes, and None or NaN for no label.
+
+        Returns
+        -------
+        self
+        """
         require_patients(len(lesions), self.n_biotypes)
         patches = Patches.of(lesions)
         self.clusterer_ = Clusterer(patches, shams, self.n_biotypes)
         (self.biotypes_,) = self.clusterer_.fit(self.clusterer_.everyone)
         self.labels_ = self.biotypes_.assign(patches.means)
         members = self.labels_ == np.arange(len(self.biotypes_.means))[:, None]
-        self.classifiers_ = {}
+        self.classes_, self.classifiers_ = {}, {}
         for target, labels in (targets or {}).items():
-            of_patches = labels[patches.owners]
+            self.classes_[target], numbers = two_classes(labels)
+            of_patches = numbers[patches.owners]
             train = classifier_rows(members, of_patches != UNLABELLED)
-            self.classifiers_[target] = fit_stumps(patches.means, of_patches[:, None] == 1, train, torch.device("cpu"))
+            positive = of_patches[:, None] == 1
+            self.classifiers_[target] = fit_stumps(patches.means, positive, train, torch.device("cpu"))
         return self
 
-    def predict(self, lesions: Sequence[Sequence[Patch]]) -> np.ndarray:
+    def predict(self, lesions: Lesions) -> np.ndarray:
         """Every patch's biotype, from 0, lesion after lesion."""
         return self.biotypes_.assign(Patches.of(lesions).means)
 
-    def predict_proba(self, lesions: Sequence[Sequence[Patch]], target: str) -> np.ndarray:
-        """Each patient's probability of the target's class 1: the mean over their patches."""
+    def predict_proba(self, lesions: Lesions, target: str) -> np.ndarray:
+        """Each patient's probability of `classes_[target][1]`: the mean over their patches."""
         patches = Patches.of(lesions)
         features = torch.as_tensor(patches.means).double().expand(len(self.biotypes_.means), -1, -1)
         by_biotype = self.classifiers_[target].probabilities(features).numpy()
-        return patches.lesion_means(by_biotype[self.predict(lesions), np.arange(len(patches.means))])[:, 0].round(9)
+        by_patch = by_biotype[self.predict(lesions), np.arange(len(patches.means))]
+        return patches.lesion_means(by_patch)[:, 0].round(9)
+
+    def export(self) -> dict[str, Any]:
+        targets = [
+            {
+                "name": target,
+                "classes": self.classes_[target].tolist(),
+                "stumps": {name: part.numpy() for name, part in stumps._asdict().items()},
+            }
+            for target, stumps in self.classifiers_.items()
+        ]
+        return {"biotypes": self.biotypes_._asdict(), "targets": targets}
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.biotypes_ = Biotypes(**fitted["biotypes"])
+        self.classes_, self.classifiers_ = {}, {}
+        for target in fitted["targets"]:
+            stumps = {name: torch.tensor(part) for name, part in target["stumps"].items()}
+            self.classes_[target["name"]] = np.array(target["classes"])
+            self.classifiers_[target["name"]] = Stumps(**stumps)
 
 
 def require_patients(n_patients: int, n_biotypes: int | None = None) -> None:
@@ -70,29 +117,18 @@ def require_patients(n_patients: int, n_biotypes: int | None = None) -> None:
         )
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """All that profiling a new patient takes, to and from plain arrays. It holds no row for any one person."""
+@dataclass
+class BiotypingModel:
+    """All that profiling a new patient takes. It holds no row for any one person.
 
+    Attributes
+    ----------
+    covariates : CovariateEncoder
+        Turns a table of covariates into the columns that the z-scores are adjusted for.
+    profiler : LesionProfiler
+    biotyper : Biotyper
+    """
+
+    covariates: CovariateEncoder
     profiler: LesionProfiler
     biotyper: Biotyper
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {f"norms.{name}": array for name, array in vars(self.profiler.norms_).items()}
-        arrays |= {f"biotypes.{name}": np.asarray(part) for name, part in self.biotyper.biotypes_._asdict().items()}
-        for number, stumps in enumerate(self.biotyper.classifiers_.values()):
-            arrays |= {f"classifier{number}.{name}": part.numpy() for name, part in stumps._asdict().items()}
-        return arrays if self.profiler.adjacency is None else arrays | {"adjacency": self.profiler.adjacency}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], targets: Sequence[str]) -> "Fitted":
-        """`targets` names the classifiers, in the order in which they were fitted."""
-        profiler, biotyper = LesionProfiler(arrays.get("adjacency")), Biotyper()
-        profiler.norms_ = Norms(*(arrays[f"norms.{field.name}"] for field in fields(Norms)))
-        coefficients, means, score = (arrays[f"biotypes.{name}"] for name in Biotypes._fields)
-        biotyper.biotypes_ = Biotypes(coefficients, means, score.item())
-        biotyper.classifiers_ = {
-            target: Stumps(*(torch.tensor(arrays[f"classifier{number}.{name}"]) for name in Stumps._fields))
-            for number, target in enumerate(targets)
-        }
-        return cls(profiler, biotyper)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from bids_app.biotyping.communities import strongest_connections
+from bids_app.errors import InputError
 
 MIN_CONTROLS = 10
 
@@ -51,6 +52,7 @@ class Norms:
     centre: np.ndarray
     precision: np.ndarray
     slopes: np.ndarray
+    min_controls: int = MIN_CONTROLS
 
     def deviations(
         self, connectome: np.ndarray, lesion: np.ndarray, covariates: np.ndarray, *, is_control: bool = False
@@ -70,7 +72,8 @@ class Norms:
                 squares, residuals = squares - residuals**2 / kept, residuals / kept
                 freedom, leverage = freedom - 1, 1 / kept - 1 - 1 / (counts - 1)
             sds = np.sqrt(squares / freedom * (1 + leverage))
-        usable = has_norm(counts, len(offset)) & np.isfinite(residuals) & (sds > 1e-6) & (self.communities >= 0)
+        usable = has_norm(counts, len(offset), self.min_controls)
+        usable &= np.isfinite(residuals) & (sds > 1e-6) & (self.communities >= 0)
         usable[:, lesion] = False
         own = self.communities[lesion, None] == self.communities
         rows = (usable & own).any(axis=1) & (usable & ~own).any(axis=1)
@@ -79,9 +82,20 @@ class Norms:
         return Deviations(parcels, residuals, sds, self.coupling[:, parcels[:, None], parcels], self.communities)
 
 
-def has_norm(counts: np.ndarray, n_covariates: int) -> np.ndarray:
-    """Whether enough controls have a connection: `MIN_CONTROLS`, and one more for each covariate."""
-    return counts >= MIN_CONTROLS + n_covariates
+def require_separable(covariates: np.ndarray, names: Iterable[str]) -> None:
+    """Refuse covariates whose effects the controls cannot tell apart."""
+    centred = covariates - covariates.mean(axis=0)
+    scaled = centred / np.maximum(np.abs(covariates).max(axis=0), 1e-300)
+    if covariates.size and np.linalg.matrix_rank(scaled, tol=1e-8) < covariates.shape[1]:
+        raise InputError(
+            f"Among the controls, one of {', '.join(names)} is constant or follows from the others, "
+            "so the z-scores cannot be adjusted for it. Leave it out."
+        )
+
+
+def has_norm(counts: np.ndarray, n_covariates: int, min_controls: int = MIN_CONTROLS) -> np.ndarray:
+    """Whether enough controls have a connection: `min_controls`, and one more for each covariate."""
+    return counts >= min_controls + n_covariates
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bids_app.biotyping.mixture import terms
+from bids_app.biotyping.mixture import quadratic_terms
 from bids_app.biotyping.norms import Deviations
 from bids_app.biotyping.profiles import N_QUANTILES, quantiles, warping_distances
 
 MIN_OVERLAP = 0.1
 MERGE_ALPHA = 0.05
 # Parcels whose mean (intra, inter) z differ by more than this stay apart. Intra z ranges twice as widely.
-MERGE_LIMITS = np.array([2.8, 1.4])
+MERGE_LIMITS = (2.8, 1.4)
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ class Patches:
         return 1 / np.sqrt(np.bincount(self.owners)[self.owners])
 
     def moments(self, n_lesions: int) -> np.ndarray:
-        """Lesions x 6: the weighted sums of `terms` over each lesion's patches."""
+        """Lesions x 6: the weighted sums of `quadratic_terms` over each lesion's patches."""
         moments = np.zeros((n_lesions, 6))
-        np.add.at(moments, self.owners, terms(self.means) * self.weights[:, None])
+        np.add.at(moments, self.owners, quadratic_terms(self.means) * self.weights[:, None])
         return moments
 
     def lesion_means(self, values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
@@ -67,20 +67,28 @@ class Patches:
         return member @ values / member.sum(axis=1, keepdims=True)
 
 
-def lesional_parcels(overlap: np.ndarray) -> np.ndarray:
-    """The parcels that a lesion covers by a tenth or more, or failing that the one it covers most."""
+def lesional_parcels(overlap: np.ndarray, min_overlap: float = MIN_OVERLAP) -> np.ndarray:
+    """The parcels that a lesion covers by `min_overlap` or more, or failing that the one it covers most."""
     if not (overlap > 0).any():
         return np.empty(0, dtype=np.intp)
-    return np.flatnonzero(overlap >= MIN_OVERLAP) if overlap.max() >= MIN_OVERLAP else overlap.argmax(0, keepdims=True)
+    covered = np.flatnonzero(overlap >= min_overlap)
+    return covered if len(covered) else overlap.argmax(0, keepdims=True)
 
 
-def find_patches(deviations: Deviations, adjacency: np.ndarray | None) -> list[Patch]:
+def find_patches(
+    deviations: Deviations,
+    adjacency: np.ndarray | None,
+    alpha: float = MERGE_ALPHA,
+    limits: Sequence[float] = MERGE_LIMITS,
+) -> list[Patch]:
     """Merge a lesion's like parcels and profile the patches. With no `adjacency`, any two parcels may merge."""
     parcels = deviations.parcels
     touching = ~np.eye(len(parcels), dtype=bool)
     if adjacency is not None:
         touching &= adjacency[np.ix_(parcels, parcels)]
-    groups = merge_neighbours(_unlikeness(deviations), touching) if touching.any() else np.arange(len(parcels))[:, None]
+    groups = list(np.arange(len(parcels))[:, None])
+    if touching.any():
+        groups = merge_neighbours(_unlikeness(deviations, alpha, limits), touching)
     return [profile_patch(deviations, rows) for rows in groups]
 
 
@@ -108,19 +116,19 @@ def merge_neighbours(unlikeness: np.ndarray, touching: np.ndarray) -> list[np.nd
     return [np.flatnonzero(group == number) for number in np.unique(group)]
 
 
-def _unlikeness(deviations: Deviations) -> np.ndarray:
+def _unlikeness(deviations: Deviations, alpha: float, limits: Sequence[float]) -> np.ndarray:
     """Gaps in mean z between parcels, in units of the limits; infinite where two may not merge at all."""
     z = deviations.residuals / deviations.sds
     community = deviations.communities[deviations.parcels]
     known, own = np.isfinite(z), community[:, None] == deviations.communities
-    means = np.column_stack([z.mean(axis=1, where=known & half) for half in (own, ~own)]) / MERGE_LIMITS
-    compatible = (community[:, None] == community) & _correlate_positively(z[:, known.all(axis=0)])
+    means = np.column_stack([z.mean(axis=1, where=known & half) for half in (own, ~own)]) / np.array(limits)
+    compatible = (community[:, None] == community) & _correlate_positively(z[:, known.all(axis=0)], alpha)
     return np.where(compatible, np.abs(means[:, None] - means).max(axis=2), np.inf)
 
 
-def _correlate_positively(z: np.ndarray) -> np.ndarray:
+def _correlate_positively(z: np.ndarray, alpha: float) -> np.ndarray:
     freedom = z.shape[1] - 2
     if freedom < 1:
         return np.zeros((len(z), len(z)), dtype=bool)
-    t = special.stdtrit(freedom, 1 - MERGE_ALPHA / 2)
+    t = special.stdtrit(freedom, 1 - alpha / 2)
     return np.corrcoef(z) > t / np.sqrt(t**2 + freedom)

@@ -1,16 +1,16 @@
 """The estimator that learns communities and norms from the controls, and profiles lesions against them."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.base import BaseEstimator
 
 from bids_app.biotyping.communities import N_COMMUNITIES, find_communities
 from bids_app.biotyping.norms import MIN_CONTROLS, Deviations, Norms, average_controls, fit_norms, has_norm
-from bids_app.biotyping.patches import Patch, find_patches
+from bids_app.biotyping.patches import MERGE_ALPHA, MERGE_LIMITS, MIN_OVERLAP, Patch, find_patches
 from bids_app.errors import TooFewError
+from bids_app.estimators.savable import Savable
 from bids_app.signals.connectivity import fisher_connectome
 
 MIN_PARCELS = 4 * N_COMMUNITIES
@@ -29,10 +29,28 @@ class Connectomes(Sequence[np.ndarray]):
         return fisher_connectome(self.people[person])
 
 
-class LesionProfiler(BaseEstimator):
+class LesionProfiler(Savable, saved_as="lesion-profiler"):
     """Profiles lesions against controls. No patient enters the fit, so no profile depends on another patient.
 
-    `adjacency` is parcels x parcels. `communities` numbers each parcel's from 0; by default they are fitted.
+    Parameters
+    ----------
+    adjacency : ndarray of bool, of shape (parcels, parcels), optional
+        Which parcels touch. Without it, any two lesional parcels may merge.
+    communities : ndarray of int, of shape (parcels,), optional
+        Each parcel's community, from 0. By default seven are fitted to the controls.
+    seed : int, default=0
+    device : str, default="cpu"
+    min_overlap : float, default=0.1
+        The share of a parcel that a mask must cover for the parcel to be lesional.
+    merge_alpha : float, default=0.05
+        Parcels merge into a patch only if their z profiles correlate positively at this level.
+    merge_limits : (float, float), default=(2.8, 1.4)
+        Nor do they merge if their mean intra- or inter-community z differ by more than this.
+
+    Attributes
+    ----------
+    norms_ : Norms
+        The communities, and each connection's mean and spread in the controls.
     """
 
     norms_: Norms
@@ -43,14 +61,32 @@ class LesionProfiler(BaseEstimator):
         communities: np.ndarray | None = None,
         seed: int = 0,
         device: str = "cpu",
+        min_overlap: float = MIN_OVERLAP,
+        merge_alpha: float = MERGE_ALPHA,
+        merge_limits: Sequence[float] = MERGE_LIMITS,
     ) -> None:
         self.adjacency = adjacency
         self.communities = communities
         self.seed = seed
         self.device = device
+        self.min_overlap = min_overlap
+        self.merge_alpha = merge_alpha
+        self.merge_limits = merge_limits
 
     def fit(self, controls: Sequence[np.ndarray], covariates: np.ndarray | None = None) -> Self:
-        """`controls` are Fisher-z connectomes, read one at a time. `covariates` is controls x numeric columns."""
+        """Learn the communities and norms.
+
+        Parameters
+        ----------
+        controls : sequence of ndarray, each of shape (parcels, parcels)
+            Fisher-z connectomes of 10 or more controls. They are read one at a time.
+        covariates : ndarray of shape (controls, columns), optional
+            Numbers to adjust the z-scores for.
+
+        Returns
+        -------
+        self
+        """
         covariates = np.empty((len(controls), 0)) if covariates is None else covariates
         require_controls(*covariates.shape)
         averages = average_controls(controls, torch.device(self.device))
@@ -73,13 +109,38 @@ class LesionProfiler(BaseEstimator):
         self, connectome: np.ndarray, lesion: np.ndarray, covariates: np.ndarray | None = None
     ) -> Deviations:
         """How the connectivity of the parcels in `lesion` (column numbers) departs from the norms."""
-        return self.norms_.deviations(connectome, np.unique(lesion), np.empty(0) if covariates is None else covariates)
+        lesion = np.flatnonzero(lesion) if np.asarray(lesion).dtype == bool else np.unique(lesion)
+        return self.norms_.deviations(connectome, lesion, np.empty(0) if covariates is None else covariates)
 
     def transform(
         self, connectome: np.ndarray, lesion: np.ndarray, covariates: np.ndarray | None = None
     ) -> list[Patch]:
-        """One patient's patches; none if the patient or the controls lack every parcel of the lesion."""
-        return find_patches(self.deviations(connectome, lesion, covariates), self.adjacency)
+        """Profile one patient's lesion.
+
+        Parameters
+        ----------
+        connectome : ndarray of shape (parcels, parcels)
+            In Fisher z.
+        lesion : array-like of int
+            The column numbers of the lesional parcels.
+        covariates : ndarray of shape (columns,), optional
+            Needed if `fit` was given any.
+
+        Returns
+        -------
+        list of Patch
+            Empty if the patient or the controls lack every parcel of the lesion.
+        """
+        return self.patches(self.deviations(connectome, lesion, covariates))
+
+    def patches(self, deviations: Deviations) -> list[Patch]:
+        return find_patches(deviations, self.adjacency, self.merge_alpha, self.merge_limits)
+
+    def export(self) -> dict[str, Any]:
+        return dict(vars(self.norms_))
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.norms_ = Norms(**fitted)
 
 
 def require_controls(n_controls: int, n_covariates: int = 0) -> None:

@@ -15,14 +15,14 @@ def quantiles(z: np.ndarray) -> np.ndarray:
     return np.interp(LEVELS * len(z) - 0.5, np.arange(len(z)), np.sort(z))
 
 
-def code(z: np.ndarray) -> np.ndarray:
+def ternary_code(z: np.ndarray) -> np.ndarray:
     """-1, 0 or +1 for lowered, usual or raised connectivity."""
     return np.sign(z, dtype=float) * (np.abs(z) >= CODE_THRESHOLD)
 
 
 def warping_distances(profiles: np.ndarray) -> np.ndarray:
     """Banded dynamic time warping between coded `profiles` (patches x 2 x quantiles), averaged over the halves."""
-    return (_warp(code(profiles[:, 0])) + _warp(code(profiles[:, 1]))) / 2
+    return (_warp(ternary_code(profiles[:, 0])) + _warp(ternary_code(profiles[:, 1]))) / 2
 
 
 def _warp(coded: np.ndarray) -> np.ndarray:

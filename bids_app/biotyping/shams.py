@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bids_app.biotyping.norms import Deviations
-from bids_app.biotyping.patches import Patch, Patches, find_patches, profile_patch
+from bids_app.biotyping.patches import Patch, Patches, profile_patch
 from bids_app.biotyping.profiler import LesionProfiler
 
 N_COHORTS = 199
@@ -50,7 +50,25 @@ def place_shams(
     lesions: Sequence[Sequence[Patch]],
     seed: int = 0,
 ) -> Shams:
-    """Place each patient's patches in the controls that `profiler` was fitted on, or in `MAX_HOSTS` of them."""
+    """Place the patients' lesions in controls, to show what clustering finds where there is nothing.
+
+    Parameters
+    ----------
+    profiler : LesionProfiler
+        Fitted on `controls`.
+    controls : sequence of ndarray, each of shape (parcels, parcels)
+        At most 50 of them host the sham lesions.
+    covariates : ndarray of shape (controls, columns), or None
+        As the profiler was given them.
+    lesions : list of list of Patch
+        Each patient's patches, from `LesionProfiler.transform`.
+    seed : int, default=0
+
+    Returns
+    -------
+    Shams
+        For `Biotyper.fit`.
+    """
     rng = np.random.default_rng(seed)
     covariates = np.empty((len(controls), 0)) if covariates is None else covariates
     places = [np.sort(np.concatenate([patch.parcels for patch in lesion])) for lesion in lesions]
@@ -58,7 +76,7 @@ def place_shams(
     for host in rng.permutation(len(controls))[:MAX_HOSTS]:
         connectome = controls[host]
         found = [profiler.norms_.deviations(connectome, place, covariates[host], is_control=True) for place in places]
-        placed.append([find_patches(deviations, profiler.adjacency) for deviations in found])
+        placed.append([profiler.patches(deviations) for deviations in found])
         same_places.append(
             [_means_at(patch, one) for one, lesion in zip(found, lesions, strict=True) for patch in lesion]
         )

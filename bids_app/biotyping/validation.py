@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 
 from bids_app.biotyping.boosting import held_out_probabilities
 from bids_app.biotyping.clustering import Clusterer
 from bids_app.biotyping.patches import Patch
+from bids_app.errors import InputError
+from bids_app.estimators.labels import UNLABELLED, encode_labels
 from bids_app.evaluation.folds import stratified_folds
 from bids_app.evaluation.inference import paired_test
 from bids_app.evaluation.metrics import auc
@@ -28,7 +31,6 @@ REPEATS = 100
 PARTITIONS = 1000
 PERMUTATION_REPEATS = 10
 LABELLINGS_AT_ONCE = 1024
-UNLABELLED = -1
 
 
 class Design(NamedTuple):
@@ -56,7 +58,19 @@ class Validation(NamedTuple):
 
 @dataclass
 class Validator:
-    """Validates any number of targets on one cohort. `places` holds each lesion's size and place, a row a patient."""
+    """Cross-validates any number of targets on one cohort.
+
+    Parameters
+    ----------
+    clusterer : Clusterer
+        A fitted `Biotyper`'s `clusterer_`. The clustering is refitted in every fold.
+    places : ndarray of shape (patients, columns)
+        Each lesion's size and place, from `size_and_place`.
+    repeats, partitions, permutations : int
+        How many repeats of the folds, random groupings of the patches, and shuffles of the labels.
+    seed : int, default=0
+    device : str, default="cpu"
+    """
 
     clusterer: Clusterer
     places: np.ndarray
@@ -68,16 +82,31 @@ class Validator:
     _designs: dict[tuple[bytes, int], dict[str, Design]] = field(default_factory=dict, init=False, repr=False)
 
     def validate(
-        self, labels: np.ndarray, folds: int = 10, track: Callable[[Iterable[str]], Iterable[str]] = iter
+        self, labels: ArrayLike, folds: int = 10, track: Callable[[Iterable[str]], Iterable[str]] = iter
     ) -> Validation:
-        """`labels` is 1, 0 or `UNLABELLED` for each patient. The unlabelled help to cluster, and are never scored."""
+        """Validate the four models on one target.
+
+        Parameters
+        ----------
+        labels : array-like of shape (patients,)
+            Two classes, of which the one that sorts last is positive. Patients whose label is None or NaN help to
+            cluster, and are never scored.
+        folds : int, default=10
+        track : callable, optional
+            Wraps the loop over models, to show progress.
+
+        Returns
+        -------
+        Validation
+        """
+        _, labels = two_classes(labels)
         labelled = labels != UNLABELLED
         truth, designs = labels[labelled] == 1, self.designs(labelled, folds)
         shuffled = np.random.default_rng(self.seed).permuted(np.tile(truth, (self.permutations, 1)), axis=1)
         rows, probabilities, null, fold_accuracies = [], {}, {}, {}
         for model in track(MODELS):
             design = designs[model]
-            scores = cross_validate(design, truth[:, None], self.device)[..., 0]
+            scores = held_out_scores(design, truth[:, None], self.device)[..., 0]
             observed, null[model] = np.split(self._balanced_accuracies(design, np.vstack([truth, shuffled]).T), [1])
             fold_accuracies[model] = _fold_accuracies((scores > 0.5) == truth, design.held_out, self.repeats)
             gain = paired_test(fold_accuracies[INFORMED], fold_accuracies[model], design.held_out.shape[1])
@@ -123,10 +152,21 @@ class Validator:
     def _balanced_accuracies(self, design: Design, labellings: np.ndarray) -> np.ndarray:
         """Each labelling's balanced accuracy over the first `PERMUTATION_REPEATS` repeats."""
         design, found = design.first(PERMUTATION_REPEATS), []
-        for some in np.split(labellings, range(LABELLINGS_AT_ONCE, labellings.shape[1], LABELLINGS_AT_ONCE), axis=1):
-            hits = ((cross_validate(design, some, self.device) > 0.5) == some).mean(axis=0)
-            found.append(_balanced(hits.T, some.T))
+        for batch in np.split(labellings, range(LABELLINGS_AT_ONCE, labellings.shape[1], LABELLINGS_AT_ONCE), axis=1):
+            hits = ((held_out_scores(design, batch, self.device) > 0.5) == batch).mean(axis=0)
+            found.append(_balanced(hits.T, batch.T))
         return np.concatenate(found)
+
+
+def two_classes(labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each patient's 0, 1 or `UNLABELLED`."""
+    classes, numbers = encode_labels(labels)
+    if len(classes) != 2:
+        raise InputError(
+            f"Biotypes predict two classes, and the labels hold {classes.tolist()}. "
+            "A patient with no label is marked by None or NaN."
+        )
+    return classes, numbers
 
 
 def size_and_place(lesions: Sequence[Sequence[Patch]], centroids: np.ndarray | None = None) -> np.ndarray:
@@ -141,7 +181,7 @@ def size_and_place(lesions: Sequence[Sequence[Patch]], centroids: np.ndarray | N
     return np.array(rows)
 
 
-def cross_validate(design: Design, labellings: np.ndarray, device: str = "cpu") -> np.ndarray:
+def held_out_scores(design: Design, labellings: np.ndarray, device: str = "cpu") -> np.ndarray:
     """Each patient's held-out probability, the mean over their rows: repeats x patients x labellings."""
     n_repeats, n_folds, n_patients = design.held_out.shape
     fold, train, test = classifiers_of(design)

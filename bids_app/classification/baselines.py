@@ -1,72 +1,97 @@
-"""Classifiers with no network: logistic regression and voting among neighbours."""
+"""scikit-learn's logistic regression and neighbour vote, set up for small cohorts and for saving."""
 
 import warnings
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import softmax
+from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import NearestNeighbors
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.neighbors import KNeighborsClassifier
 
-from bids_app.classification.state import Estimator
+from bids_app.estimators import Classifier, Savable
 from bids_app.evaluation.folds import stratified_folds
 
-# Inverse penalties, for features whose total variance is about 1.
-_STRENGTHS = (0.03, 0.3, 1.0, 3.0, 10.0, 30.0)
 _INNER_FOLDS = 3
 
 
-class Logistic(Estimator):
-    """Ridge logistic regression, with the penalty chosen by log loss on inner folds of the training people."""
+class Logistic(Classifier, Savable, saved_as="logistic"):
+    """Ridge logistic regression, with the penalty chosen by log loss on inner folds of the training people.
 
-    def __init__(self, seed: int = 0) -> None:
+    `strengths` are the inverse penalties to try. They suit features whose total variance is about 1.
+    """
+
+    def __init__(self, strengths: Sequence[float] = (0.03, 0.3, 1.0, 3.0, 10.0, 30.0), seed: int = 0) -> None:
+        self.strengths = strengths
         self.seed = seed
 
-    def fit(self, features: NDArray, labels: NDArray) -> Self:
-        enough = np.bincount(labels).min() >= _INNER_FOLDS
-        self.strength_ = self._best_strength(features, labels) if enough else 1.0
-        model = _refit(LogisticRegression(), self.strength_, features, labels)
-        self.weights_, self.intercept_ = model.coef_.T.astype(np.float64), model.intercept_.astype(np.float64)
+    def fit(self, X: NDArray, y: ArrayLike) -> Self:
+        numbers = self._learn_classes(y, len(X))
+        regression = LogisticRegression()
+        if np.bincount(numbers).min() >= _INNER_FOLDS:
+            folds = stratified_folds(numbers, _INNER_FOLDS, seed=self.seed)
+            regression = LogisticRegressionCV(
+                Cs=list(self.strengths),
+                l1_ratios=[0],
+                cv=list(map(tuple, folds)),
+                scoring="neg_log_loss",
+                use_legacy_attributes=False,
+            )
+        # In single precision the line search can stall a hair from the optimum, which changes no score.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            regression.fit(X, numbers)
+        self._set_weights(regression.coef_.T, regression.intercept_)
         return self
 
-    def predict_proba(self, features: NDArray) -> NDArray[np.float64]:
-        scores = self.transform(features)
-        return softmax(np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores, axis=1)
+    def predict_proba(self, X: NDArray) -> NDArray[np.float64]:
+        return self.regression_.predict_proba(X)
 
-    def transform(self, features: NDArray) -> NDArray[np.float64]:
-        return features @ self.weights_ + self.intercept_
+    def transform(self, X: NDArray) -> NDArray[np.float64]:
+        """The log odds."""
+        return self.regression_.decision_function(X)
 
-    def _best_strength(self, features: NDArray, labels: NDArray) -> float:
-        likelihood = np.zeros(len(_STRENGTHS))
-        for fold in stratified_folds(labels, _INNER_FOLDS, seed=self.seed):
-            model, known, held = LogisticRegression(warm_start=True), features[fold.train], features[fold.test]
-            for number, strength in enumerate(_STRENGTHS):
-                chances = _refit(model, strength, known, labels[fold.train]).predict_proba(held)
-                likelihood[number] += np.log(chances[np.arange(len(held)), labels[fold.test]] + 1e-9).sum()
-        return _STRENGTHS[likelihood.argmax()]
+    def export(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes_.tolist(),
+            "weights": self.regression_.coef_.T,
+            "intercept": self.regression_.intercept_,
+        }
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.classes_ = np.array(fitted["classes"])
+        self._set_weights(fitted["weights"], fitted["intercept"])
+
+    def _set_weights(self, weights: NDArray, intercept: NDArray) -> None:
+        """In double precision, so that a person scores the same alone as in a batch."""
+        self.regression_ = LogisticRegression()
+        self.regression_.coef_ = weights.T.astype(np.float64)
+        self.regression_.intercept_ = intercept.astype(np.float64)
+        self.regression_.classes_ = self.classes_
 
 
-class NeighbourVote(Estimator):
-    """Each class's share of a person's nearest training people: 20 of them, or half if there are under 40."""
+class NeighbourVote(Classifier, Savable, saved_as="neighbour-vote"):
+    """Each class's share of a person's nearest training people: `neighbours` of them, and at most half of all."""
 
     def __init__(self, neighbours: int = 20) -> None:
         self.neighbours = neighbours
 
-    def fit(self, features: NDArray, labels: NDArray) -> Self:
-        self.references_, self.votes_ = features, np.eye(labels.max() + 1)[labels]
+    def fit(self, X: NDArray, y: ArrayLike) -> Self:
+        self.references_ = X
+        self.numbers_ = self._learn_classes(y, len(X))
         return self
 
-    def predict_proba(self, features: NDArray) -> NDArray[np.float64]:
-        search = NearestNeighbors(n_neighbors=max(1, min(self.neighbours, len(self.references_) // 2)))
-        return self.votes_[search.fit(self.references_).kneighbors(features, return_distance=False)].mean(axis=1)
+    def predict_proba(self, X: NDArray) -> NDArray[np.float64]:
+        count = max(1, min(self.neighbours, len(self.references_) // 2))
+        return KNeighborsClassifier(count).fit(self.references_, self.numbers_).predict_proba(X)
 
-    def transform(self, features: NDArray) -> NDArray:
-        return features
+    def transform(self, X: NDArray) -> NDArray:
+        return X
 
+    def export(self) -> dict[str, Any]:
+        return {"classes": self.classes_.tolist(), "references": self.references_, "class_numbers": self.numbers_}
 
-def _refit(model: LogisticRegression, strength: float, features: NDArray, labels: NDArray) -> LogisticRegression:
-    # In single precision the line search can stall a hair from the optimum, which changes no score.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model.set_params(C=strength).fit(features, labels)
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.classes_ = np.array(fitted["classes"])
+        self.references_ = fitted["references"]
+        self.numbers_ = fitted["class_numbers"]

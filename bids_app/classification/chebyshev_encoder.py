@@ -1,17 +1,17 @@
 """The paper's contrastive graph encoder (CGL)."""
 
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import TransformerMixin
 from torch import Tensor, nn
 
-from bids_app.classification.covariates import CovariateFeatures, column_means
+from bids_app.classification.covariates import CovariateFeatures
 from bids_app.classification.dense_layers import DenseChebConv, DenseTopKPooling, two_step_adjacency
-from bids_app.classification.sample import Sample
-from bids_app.classification.state import Estimator, Network
+from bids_app.classification.sample import MIN_WINDOW, WINDOWS, Sample, as_sample
 from bids_app.classification.training import (
     contrastive_loss,
     even_batches,
@@ -20,18 +20,23 @@ from bids_app.classification.training import (
     train,
     with_batch_that_fits,
 )
+from bids_app.estimators.covariates import column_means
+from bids_app.estimators.labels import encode_labels
+from bids_app.estimators.savable import Savable, with_weights
 
+KEPT_SHARE = 0.5
 WIDTH = 64
 EMBEDDING = 4 * WIDTH
 
 
-class ChebyshevNetwork(Network):
+class ChebyshevNetwork(nn.Module):
     """Two blocks of convolution, pooling and max and mean readout: B graphs to B x 256 embeddings."""
 
-    def __init__(self, features: int) -> None:
-        super().__init__(features)
+    def __init__(self, features: int, kept_share: float = KEPT_SHARE) -> None:
+        super().__init__()
+        self.features = features
         self.convolutions = nn.ModuleList([DenseChebConv(features, WIDTH), DenseChebConv(WIDTH, WIDTH)])
-        self.poolings = nn.ModuleList([DenseTopKPooling(WIDTH), DenseTopKPooling(WIDTH)])
+        self.poolings = nn.ModuleList(DenseTopKPooling(WIDTH, kept_share) for _ in range(2))
         self.embed = nn.Sequential(nn.Linear(EMBEDDING, EMBEDDING), nn.ReLU(), nn.BatchNorm1d(EMBEDDING))
         self.project = nn.Sequential(nn.Linear(EMBEDDING, 64), nn.ReLU(), nn.Linear(64, 512))
 
@@ -42,35 +47,63 @@ class ChebyshevNetwork(Network):
         return self.embed(torch.cat(readouts, dim=1))
 
 
-class ChebyshevEncoder(Estimator):
+class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
     """Learns, without labels, to tell windows of one person from windows of others.
 
-    A person's embedding is the mean over their views. Labels only stratify the validation people.
+    Each run gives `windows` views of `min_window` frames or more, and a person's embedding is the mean over their
+    views. Each pooling keeps `kept_share` of the nodes. Labels only stratify the validation people.
     """
 
-    def __init__(self, epochs: int = 150, batch: int = 100, seed: int = 0, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        epochs: int = 150,
+        batch: int = 100,
+        seed: int = 0,
+        device: str = "cpu",
+        windows: int = WINDOWS,
+        min_window: int = MIN_WINDOW,
+        kept_share: float = KEPT_SHARE,
+    ) -> None:
         self.epochs = epochs
         self.batch = batch
         self.seed = seed
         self.device = device
+        self.windows = windows
+        self.min_window = min_window
+        self.kept_share = kept_share
 
-    def fit(self, sample: Sample, labels: NDArray | None = None) -> Self:
+    def fit(self, X: Sample, y: ArrayLike | None = None) -> Self:
+        sample = as_sample(X)
         self.covariates_ = CovariateFeatures().fit(sample)
-        means = (column_means(scan.views[:, 0].astype(np.float32)) for scan in sample.scans)
+        means = (column_means(views[:, 0].astype(np.float32)) for views in self._graphs(sample))
         self.typical_ = sum(means, start=np.zeros(1, np.float32)) / len(sample)
-        rows, validation = split_for_validation(np.zeros(len(sample)) if labels is None else labels, self.seed)
+        _, strata = encode_labels(np.zeros(len(sample)) if y is None else y)
+        rows, validation = split_for_validation(strata, self.seed)
         self.network_ = with_batch_that_fits(lambda batch: self._train(sample, rows, validation, batch), self.batch)
         return self
 
     @torch.no_grad()
-    def transform(self, sample: Sample) -> NDArray[np.float32]:
+    def transform(self, X: Sample) -> NDArray[np.float32]:
         # One person at a time: pooling picks nodes by rank, which rounding in a larger batch could change.
-        people = (self._views(sample[row]) for row in np.arange(len(sample))[:, None])
+        sample = as_sample(X)
+        people = (self._views(sample[row]) for row in range(len(sample)))
         embeddings = [self.network_(*views[views.everything]).mean(dim=0) for views in people]
         return torch.stack(embeddings).cpu().numpy()
 
+    def export(self) -> dict[str, Any]:
+        return {"covariates": self.covariates_, "typical": self.typical_, "network": self.network_}
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.covariates_ = fitted["covariates"]
+        self.typical_ = fitted["typical"]
+        features = fitted["network"]["convolutions.0.weight"].shape[1]
+        self.network_ = with_weights(ChebyshevNetwork(features, self.kept_share), fitted["network"], self.device)
+
+    def _graphs(self, sample: Sample) -> list[NDArray[np.float16]]:
+        return [scan.views(self.windows, self.min_window) for scan in sample.scans]
+
     def _views(self, sample: Sample) -> "_Views":
-        return _Views(sample, self.covariates_.transform(sample), self.typical_, self.device)
+        return _Views(self._graphs(sample), self.covariates_.transform(sample), self.typical_, self.device)
 
     def _train(self, sample: Sample, rows: NDArray, validation: NDArray, batch: int) -> ChebyshevNetwork:
         views, rng = self._views(sample), np.random.default_rng(self.seed)
@@ -87,7 +120,7 @@ class ChebyshevEncoder(Estimator):
             return torch.stack([loss(pairs) for pairs in checks]).mean()
 
         with seeded(self.seed, self.device):
-            network = ChebyshevNetwork(sample.parcels + views.covariates.shape[1]).to(self.device)
+            network = ChebyshevNetwork(sample.parcels + views.covariates.shape[1], self.kept_share).to(self.device)
             train(network, losses, validation_loss if len(validation) else None, self.epochs, rate=0.001)
         return network
 
@@ -95,15 +128,15 @@ class ChebyshevEncoder(Estimator):
 class _Views:
     """Every view of a sample, kept on the device, with missing node features filled from `typical`."""
 
-    def __init__(self, sample: Sample, covariates: NDArray, typical: NDArray, device: str) -> None:
-        self.counts = np.array([len(scan.views) for scan in sample.scans])
+    def __init__(self, graphs: list[NDArray], covariates: NDArray, typical: NDArray, device: str) -> None:
+        self.counts = np.array([len(own) for own in graphs])
         self.starts = np.cumsum(self.counts) - self.counts
         self.everything = torch.arange(self.counts.sum(), device=device)
         self.covariates = torch.as_tensor(covariates.repeat(self.counts, axis=0), device=device)
         self.graphs = torch.empty(len(self.everything), 2, *typical.shape, dtype=torch.float16, device=device)
         fill = torch.as_tensor(typical, dtype=torch.float16, device=device)
-        for block, scan in zip(self.graphs.split(self.counts.tolist()), sample.scans, strict=True):
-            views = torch.as_tensor(scan.views, device=device)
+        for block, own in zip(self.graphs.split(self.counts.tolist()), graphs, strict=True):
+            views = torch.as_tensor(own, device=device)
             torch.where(views.isnan(), fill, views, out=block)
 
     def __getitem__(self, numbers: Tensor) -> tuple[Tensor, Tensor]:

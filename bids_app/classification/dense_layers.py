@@ -29,15 +29,18 @@ class DenseChebConv(nn.Module):
 
 
 class DenseTopKPooling(nn.Module):
-    """torch-geometric's `TopKPooling` with ratio 0.5 and a sigmoid gate. Returns the kept nodes and their numbers."""
+    """torch-geometric's `TopKPooling` with a sigmoid gate. Returns the kept nodes and their numbers."""
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, features: int, ratio: float) -> None:
         super().__init__()
+        self.ratio = ratio
         self.weight = nn.Parameter(torch.empty(features).uniform_(-(features**-0.5), features**-0.5))
 
     def forward(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        scores, kept = (nodes @ (self.weight / self.weight.norm())).topk(math.ceil(nodes.shape[1] / 2), dim=1)
-        return nodes.gather(1, kept[:, :, None].expand(-1, -1, nodes.shape[2])) * scores.sigmoid()[:, :, None], kept
+        direction = self.weight / self.weight.norm()
+        scores, kept = (nodes @ direction).topk(math.ceil(nodes.shape[1] * self.ratio), dim=1)
+        pooled = nodes.gather(1, kept[:, :, None].expand(-1, -1, nodes.shape[2]))
+        return pooled * scores.sigmoid()[:, :, None], kept
 
 
 def two_step_adjacency(adjacency: Tensor, kept: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from scipy.linalg import orth
 from sklearn.tree import DecisionTreeClassifier
 
-from bids_app.classification.covariates import CovariateFeatures, SiteMotionFeatures, column_means
+from bids_app.classification.covariates import CovariateFeatures, SiteMotionFeatures
 from bids_app.classification.sample import Sample
+from bids_app.estimators.covariates import column_means
 
 _EXACT = 0.98
 
@@ -25,7 +26,7 @@ def patterns(sample: Sample, probabilities: NDArray) -> tuple[NDArray, NDArray]:
     odds = _unit_residuals(np.log(chances / (1 - chances)), basis).T
     return (
         odds @ _unit_residuals(np.array([scan.connectome for scan in sample.scans]), basis),
-        odds @ _unit_residuals(np.array([scan.amplitude for scan in sample.scans]), basis),
+        odds @ _unit_residuals(np.array([scan.amplitude() for scan in sample.scans]), basis),
     )
 
 

@@ -1,24 +1,17 @@
 """Trains a population network on people's feature vectors."""
 
 import copy
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from bids_app.classification.population_networks import (
-    DynamicGraphNetwork,
-    NodeNetwork,
-    Perceptron,
-    SpectralGraphNetwork,
-)
-from bids_app.classification.state import Estimator
 from bids_app.classification.training import seeded, split_for_validation, train
-
-_NETWORKS = {"dynamic": DynamicGraphNetwork, "spectral": SpectralGraphNetwork, "perceptron": Perceptron}
+from bids_app.estimators.labels import Classifier
+from bids_app.estimators.savable import Savable, with_weights
 
 
 def focal_loss(scores: Tensor, truth: Tensor, gamma: float = 2.0) -> Tensor:
@@ -27,16 +20,20 @@ def focal_loss(scores: Tensor, truth: Tensor, gamma: float = 2.0) -> Tensor:
     return -((1 - log_p.exp()) ** gamma * log_p).mean()
 
 
-class NodeClassifier(Estimator):
+class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
     """A `dynamic` or `spectral` graph network, or a `perceptron`, trained on the whole graph with the focal loss."""
 
-    def __init__(self, network: str = "dynamic", epochs: int = 100, seed: int = 0, device: str = "cpu") -> None:
+    def __init__(
+        self, network: str = "dynamic", epochs: int = 100, seed: int = 0, device: str = "cpu", neighbours: int = 20
+    ) -> None:
         self.network = network
         self.epochs = epochs
         self.seed = seed
         self.device = device
+        self.neighbours = neighbours
 
-    def fit(self, features: NDArray, labels: NDArray) -> Self:
+    def fit(self, features: NDArray, y: ArrayLike) -> Self:
+        labels = self._learn_classes(y, len(features))
         rows, validation = split_for_validation(labels, self.seed)
         order, count = np.concatenate([rows, validation]), len(rows)
         self.scale_ = float(np.sqrt(np.square(features[rows]).mean())) or 1.0
@@ -50,7 +47,7 @@ class NodeClassifier(Estimator):
             return focal_loss(network(nodes, count)[count:], truth[count:])
 
         with seeded(self.seed, self.device):
-            network: NodeNetwork = _NETWORKS[self.network](nodes.shape[1], truth.shape[1]).to(self.device)
+            network = self._new_network(nodes.shape[1]).to(self.device)
             train(network, losses, validation_loss if len(validation) else None, self.epochs, rate=0.005)
         self.network_, self.references_ = network, nodes[:count]
         return self
@@ -61,6 +58,27 @@ class NodeClassifier(Estimator):
     def transform(self, features: NDArray) -> NDArray[np.float64]:
         """The last hidden layer."""
         return self._apply(features)[0]
+
+    def export(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes_.tolist(),
+            "scale": self.scale_,
+            "references": self.references_,
+            "network": self.network_,
+        }
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.classes_ = np.array(fitted["classes"])
+        self.scale_ = fitted["scale"]
+        self.references_ = torch.tensor(fitted["references"], device=self.device)
+        network = self._new_network(self.references_.shape[1])
+        self.network_ = with_weights(network, fitted["network"], self.device)
+
+    def _new_network(self, features: int) -> Any:
+        # torch-geometric takes a second to import, and most models do without it.
+        from bids_app.classification.population_networks import NETWORKS
+
+        return NETWORKS[self.network](features, len(self.classes_), self.neighbours)
 
     @torch.no_grad()
     def _apply(self, features: NDArray) -> tuple[NDArray, NDArray]:

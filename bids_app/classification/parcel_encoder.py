@@ -1,18 +1,20 @@
 """The contrastive graph encoder of `cgl-plus`, which never forgets which parcel is which."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.base import TransformerMixin
 from torch import Tensor, nn
 
 from bids_app.classification.connectome import principal_axes
-from bids_app.classification.covariates import column_means
-from bids_app.classification.sample import Sample, Scan
-from bids_app.classification.state import Estimator, Network
+from bids_app.classification.sample import AMPLITUDE_LIMIT, Sample, Scan, as_sample
 from bids_app.classification.tangent import on_eigenvalues
 from bids_app.classification.training import contrastive_loss, even_batches, seeded, with_batch_that_fits
+from bids_app.estimators.covariates import column_means
+from bids_app.estimators.savable import Savable, with_weights
 
 _COMPONENTS = 256
 _MAX_WINDOW = 128
@@ -22,16 +24,17 @@ _RATE = 0.02
 _ANCHOR = 1.0
 # Log amplitudes that vary less than this are rounding: the series were standardised before they got here.
 _MIN_AMPLITUDE_SD = 0.05
+_TYPICAL = ("mean", "whitening", "amplitude_mean", "amplitude_sd")
 
 
-class ParcelNetwork(Network):
+class ParcelNetwork(nn.Module):
     """One graph layer with a gain for every edge and node. It starts as the identity.
 
     edges' = exp(g) * edges,  nodes' = exp(h) * nodes + m * (edges' @ nodes) / sqrt(P) + s * diag(edges')
     """
 
     def __init__(self, parcels: int) -> None:
-        super().__init__(parcels)
+        super().__init__()
         self.edge_gain = nn.Parameter(torch.zeros(parcels, parcels))
         self.node_weights = nn.Parameter(torch.zeros(3, parcels))
 
@@ -48,28 +51,49 @@ class ParcelNetwork(Network):
         return self.edge_gain.square().mean() + self.node_weights.square().mean(dim=1).sum()
 
 
-class ParcelEncoder(Estimator):
+class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
     """Learns, without labels, which connections and parcels stay the same between windows of one person.
 
     A graph's edges are its correlations' departures from the training mean, whitened by that mean, and its
     nodes carry the parcels' amplitudes. The embedding is the edges' principal components, then the P nodes.
     """
 
-    def __init__(self, epochs: int = 12, batch: int = 100, seed: int = 0, device: str = "cpu") -> None:
+    def __init__(
+        self,
+        epochs: int = 12,
+        batch: int = 100,
+        seed: int = 0,
+        device: str = "cpu",
+        amplitude_limit: float = AMPLITUDE_LIMIT,
+    ) -> None:
         self.epochs = epochs
         self.batch = batch
         self.seed = seed
         self.device = device
+        self.amplitude_limit = amplitude_limit
 
-    def fit(self, sample: Sample, labels: NDArray | None = None) -> Self:
+    def fit(self, X: Sample, y: object = None) -> Self:
+        sample = as_sample(X)
         self._fit_typical_person(sample)
         self.network_ = with_batch_that_fits(lambda batch: self._train(sample, batch), self.batch)
         self.axes_ = principal_axes(self._encode(sample)[0], _COMPONENTS)
         return self
 
-    def transform(self, sample: Sample) -> NDArray[np.float32]:
-        edges, nodes = self._encode(sample)
+    def transform(self, X: Sample) -> NDArray[np.float32]:
+        edges, nodes = self._encode(as_sample(X))
         return np.hstack([edges @ self.axes_, nodes])
+
+    def export(self) -> dict[str, Any]:
+        typical = dict(zip(_TYPICAL, self.typical_, strict=True))
+        return {**typical, "network": self.network_, "axes": self.axes_}
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.typical_ = [self._tensor(fitted[name]) for name in _TYPICAL]
+        self.network_ = with_weights(ParcelNetwork(len(fitted["mean"])), fitted["network"], self.device)
+        self.axes_ = fitted["axes"]
+
+    def _amplitudes(self, sample: Sample) -> NDArray[np.float32]:
+        return np.array([scan.amplitude(self.amplitude_limit) for scan in sample.scans])
 
     def _fit_typical_person(self, sample: Sample) -> None:
         total, pairs = np.zeros((2, sample.parcels, sample.parcels))
@@ -78,7 +102,7 @@ class ParcelEncoder(Estimator):
             pairs += np.outer(series.any(axis=0), series.any(axis=0))
         mean = total / pairs.clip(min=1)
         whitening = on_eigenvalues(mean, lambda values: ((1 - _SHRINKAGE) * values.clip(min=0) + _SHRINKAGE) ** -0.5)
-        amplitudes = np.array([scan.amplitude for scan in sample.scans])
+        amplitudes = self._amplitudes(sample)
         centre = column_means(amplitudes)
         spread = np.sqrt(column_means(np.square(amplitudes - centre)))
         self.typical_ = [self._tensor(part) for part in (mean, whitening, centre, spread.clip(min=_MIN_AMPLITUDE_SD))]
@@ -95,7 +119,7 @@ class ParcelEncoder(Estimator):
         return edges, torch.where(present, (amplitudes + sd.log() - centre) / spread, 0).nan_to_num()
 
     def _train(self, sample: Sample, batch: int) -> ParcelNetwork:
-        windows, rng = _Windows(sample, self.device), np.random.default_rng(self.seed)
+        windows, rng = _Windows(sample, self._amplitudes(sample), self.device), np.random.default_rng(self.seed)
         schedule = windows.draw(np.array([rng.permutation(len(sample)) for _ in range(self.epochs)]), rng)
         with seeded(self.seed, self.device):
             network = ParcelNetwork(sample.parcels).to(self.device)
@@ -113,7 +137,9 @@ class ParcelEncoder(Estimator):
         above = torch.ones(sample.parcels, sample.parcels, device=self.device).triu(1).flatten().nonzero().flatten()
 
         def encode(scan: Scan) -> tuple[NDArray, NDArray]:
-            edges, nodes = self.network_(*self._graphs(self._tensor(scan.series)[None], self._tensor(scan.amplitude)))
+            whole_scan = self._tensor(scan.series)[None]
+            amplitude = self._tensor(scan.amplitude(self.amplitude_limit))
+            edges, nodes = self.network_(*self._graphs(whole_scan, amplitude))
             return edges[0, above].cpu().numpy(), nodes[0].cpu().numpy()
 
         edges, nodes = zip(*map(encode, sample.scans), strict=True)
@@ -126,10 +152,10 @@ class ParcelEncoder(Estimator):
 class _Windows:
     """Everyone's frames, kept on the device, from which pairs of windows are cut at random."""
 
-    def __init__(self, sample: Sample, device: str) -> None:
+    def __init__(self, sample: Sample, amplitudes: NDArray, device: str) -> None:
         self.lengths = np.array([sum(map(len, scan.runs)) for scan in sample.scans])
         self.frames = torch.cat([torch.as_tensor(scan.series, device=device) for scan in sample.scans])
-        self.amplitudes = torch.as_tensor(np.array([scan.amplitude for scan in sample.scans]), device=device)
+        self.amplitudes = torch.as_tensor(amplitudes, device=device)
         self.steps = torch.arange(min(int(np.median(self.lengths)) // 2, _MAX_WINDOW), device=device)
 
     def draw(self, people: NDArray, rng: np.random.Generator) -> Tensor:

@@ -6,23 +6,24 @@ kind of edge by marginal likelihood, and everyone's leave-one-out score to calib
 and no training people are set aside.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult, minimize, minimize_scalar
 from scipy.special import log_softmax, softmax
 from torch import Tensor, nn
 
-from bids_app.classification.state import Estimator
+from bids_app.estimators import Classifier, Savable
 
 # Each kind of edge: its weight before the data are seen, with the noise at 1.
 _PRIOR_WEIGHTS = {"linear": 0.7, "connections": 1.0, "amplitudes": 1.0, "trend": 0.1, "covariates": 0.7}
 _PRIOR_LOG_SD = 0.7
 _COVARIATE_KINDS = ("trend", "covariates")
-_AMPLITUDE_SHARPNESS = 3.0
+_REFERENCES = ("connections", "amplitudes", "covariates")
 # The weights are fitted on groups of at most this many people, which keeps that step linear in people.
 _GROUP = 600
 
@@ -37,16 +38,22 @@ class Nodes:
     covariates: NDArray
 
 
-class PopulationGraph(Estimator):
-    def __init__(self, device: str = "cpu") -> None:
-        self.device = device
+class PopulationGraph(Classifier, Savable, saved_as="population-graph"):
+    """The higher `amplitude_sharpness`, the more alike two people's amplitudes must be for an edge."""
 
-    def fit(self, nodes: Nodes, labels: NDArray) -> Self:
+    def __init__(self, device: str = "cpu", amplitude_sharpness: float = 3.0) -> None:
+        self.device = device
+        self.amplitude_sharpness = amplitude_sharpness
+
+    def fit(self, nodes: Nodes, y: ArrayLike) -> Self:
+        labels = self._learn_classes(y, len(nodes.linear))
         self.centre_ = nodes.linear.mean(axis=0)
         linear, self.references_ = self._tensors(nodes)
         self.shares_ = np.bincount(labels) / len(labels)
         targets = torch.as_tensor(np.eye(len(self.shares_))[labels] - self.shares_, device=self.device)
-        edges = self._edges(self.references_) | ({"linear": (linear @ linear.T).double()} if linear.shape[1] else {})
+        edges = self._edges(self.references_)
+        if linear.shape[1]:
+            edges["linear"] = (linear @ linear.T).double()
         self.kinds_, self.weights_ = _choose_edges(edges, targets)
         precision = _precision(self._combine(edges))
         self.messages_ = precision @ targets
@@ -64,6 +71,30 @@ class PopulationGraph(Estimator):
         parts = [self._weight(kind) * edges @ self.messages_ for kind, edges in self._edges(blocks).items()]
         return torch.stack([linear.double() @ self.slopes_ + self.messages_.sum(dim=0), *parts], dim=1).cpu().numpy()
 
+    def export(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes_.tolist(),
+            "class_shares": self.shares_,
+            "centre": self.centre_,
+            **dict(zip(_REFERENCES, self.references_, strict=True)),
+            "edge_kinds": self.kinds_,
+            "edge_weights": self.weights_,
+            "messages": self.messages_,
+            "slopes": self.slopes_,
+            "sharpness": self.sharpness_,
+        }
+
+    def restore(self, fitted: Mapping[str, Any]) -> None:
+        self.classes_ = np.array(fitted["classes"])
+        self.shares_ = fitted["class_shares"]
+        self.centre_ = fitted["centre"]
+        self.references_ = [torch.tensor(fitted[name], device=self.device) for name in _REFERENCES]
+        self.kinds_ = fitted["edge_kinds"]
+        self.weights_ = fitted["edge_weights"]
+        self.messages_ = torch.tensor(fitted["messages"], device=self.device)
+        self.slopes_ = torch.tensor(fitted["slopes"], device=self.device)
+        self.sharpness_ = fitted["sharpness"]
+
     def _tensors(self, nodes: Nodes) -> tuple[Tensor, list[Tensor]]:
         linear = nn.functional.normalize(torch.as_tensor(nodes.linear - self.centre_, device=self.device), dim=1)
         blocks = (nodes.connections, nodes.amplitudes, nodes.covariates)
@@ -75,7 +106,7 @@ class PopulationGraph(Estimator):
         edges = {}
         if connections.shape[1]:
             edges["connections"] = connections @ known[0].T
-            edges["amplitudes"] = (amplitudes @ known[1].T).sub_(1).mul_(_AMPLITUDE_SHARPNESS).exp_()
+            edges["amplitudes"] = (amplitudes @ known[1].T).sub_(1).mul_(self.amplitude_sharpness).exp_()
         if count := covariates.shape[1]:
             edges["trend"] = covariates @ known[2].T / count
             edges["covariates"] = torch.cdist(covariates, known[2], p=1).div_(-count).exp_()
@@ -106,8 +137,9 @@ def _choose_edges(edges: dict[str, Tensor], targets: Tensor) -> tuple[list[str],
     """
     imaging = {kind: weights for kind, weights in edges.items() if kind not in _COVARIATE_KINDS}
     choices = [edges, imaging] if 0 < len(imaging) < len(edges) else [edges]
-    fit, chosen = min(((_fit_weights(choice, targets), choice) for choice in choices), key=lambda pair: pair[0].fun)
-    return list(chosen), np.exp(fit.x)
+    fits = [_fit_weights(choice, targets) for choice in choices]
+    best = np.argmin([fit.fun for fit in fits])
+    return list(choices[best]), np.exp(fits[best].x)
 
 
 def _fit_weights(edges: dict[str, Tensor], targets: Tensor) -> OptimizeResult:

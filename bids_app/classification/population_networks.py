@@ -10,15 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
-from bids_app.classification.state import Network
-
-NEIGHBOURS = 20
 _WIDTH = 64
 _ROWS_AT_ONCE = 1024
 
 
 @torch.no_grad()
-def nearest(nodes: Tensor, references: int, count: int = NEIGHBOURS) -> Tensor:
+def nearest(nodes: Tensor, references: int, count: int) -> Tensor:
     """Each row's nearest rows among the first `references`, itself left out; fewer if there are too few."""
     found = []
     lengths = nodes[:references].square().sum(dim=1)
@@ -61,10 +58,14 @@ class NeighbourMean(MessagePassing):
         return self.propagate(edges, x=nodes)
 
 
-class NodeNetwork(Network):
+class NodeNetwork(nn.Module):
     """`hidden` gives each person's last representation, and `forward` their class scores."""
 
     classify: nn.Linear
+
+    def __init__(self, neighbours: int) -> None:
+        super().__init__()
+        self.neighbours = neighbours
 
     def hidden(self, nodes: Tensor, references: int) -> Tensor:
         raise NotImplementedError
@@ -76,8 +77,8 @@ class NodeNetwork(Network):
 class DynamicGraphNetwork(NodeNetwork):
     """The paper's DGC: three edge convolutions, each on the neighbours in the layer before, then a perceptron."""
 
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(features, classes)
+    def __init__(self, features: int, classes: int, neighbours: int) -> None:
+        super().__init__(neighbours)
         self.convolutions = nn.ModuleList(EdgeConvolution(inputs, _WIDTH) for inputs in (features, _WIDTH, _WIDTH))
         self.perceptron = _perceptron(3 * _WIDTH, 512, 256, 128)
         self.classify = nn.Linear(128, classes)
@@ -85,22 +86,23 @@ class DynamicGraphNetwork(NodeNetwork):
     def hidden(self, nodes: Tensor, references: int) -> Tensor:
         layers = [nodes]
         for convolution in self.convolutions:
-            layers.append(convolution(layers[-1], edges_from(nearest(layers[-1], references))))
+            edges = edges_from(nearest(layers[-1], references, self.neighbours))
+            layers.append(convolution(layers[-1], edges))
         return self.perceptron(torch.cat(layers[1:], dim=1))
 
 
 class SpectralGraphNetwork(NodeNetwork):
     """Two Chebyshev convolutions (K = 3) on one fixed graph of nearest neighbours."""
 
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(features, classes)
+    def __init__(self, features: int, classes: int, neighbours: int) -> None:
+        super().__init__(neighbours)
         self.average = NeighbourMean()
         self.filters = nn.ModuleList(nn.Linear(inputs, 3 * _WIDTH) for inputs in (features, _WIDTH))
         self.dropout = nn.Dropout(0.5)
         self.classify = nn.Linear(_WIDTH, classes)
 
     def hidden(self, nodes: Tensor, references: int) -> Tensor:
-        edges = edges_from(nearest(nodes, references))
+        edges = edges_from(nearest(nodes, references, self.neighbours))
         for weights in self.filters:
             zeroth, first, second = weights(nodes).chunk(3, dim=1)
             filtered = zeroth - second + self.average(2 * self.average(second, edges) - first, edges)
@@ -111,8 +113,8 @@ class SpectralGraphNetwork(NodeNetwork):
 class Perceptron(NodeNetwork):
     """No graph: each person on their own."""
 
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(features, classes)
+    def __init__(self, features: int, classes: int, neighbours: int) -> None:
+        super().__init__(neighbours)
         self.perceptron = _perceptron(features, 256, _WIDTH)
         self.classify = nn.Linear(_WIDTH, classes)
 
@@ -122,3 +124,6 @@ class Perceptron(NodeNetwork):
 
 def _perceptron(*widths: int) -> nn.Sequential:
     return nn.Sequential(*(nn.Sequential(nn.Linear(*pair), nn.ReLU(), nn.Dropout(0.5)) for pair in pairwise(widths)))
+
+
+NETWORKS = {"dynamic": DynamicGraphNetwork, "spectral": SpectralGraphNetwork, "perceptron": Perceptron}

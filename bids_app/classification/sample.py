@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bids_app.errors import InputError
 from bids_app.signals.connectivity import fisher_connectome, standardise
 
-UNLABELLED = -1
 WINDOWS = 3
-MIN_FRAMES = 8 * WINDOWS
-_MAX_LOG_RATIO = 1.5  # a parcel in a signal void or on a vessel should not swamp the others
+MIN_WINDOW = 8
+MIN_FRAMES = WINDOWS * MIN_WINDOW
+AMPLITUDE_LIMIT = 1.5  # of a log ratio: a parcel in a signal void or on a vessel should not swamp the others
 
 
 def scores_or_zeros(series: NDArray) -> NDArray[np.float32]:
@@ -39,14 +41,24 @@ def upper(matrix: NDArray) -> NDArray:
 
 
 class Scan:
-    """One person's runs, each frames x parcels, with NaN columns for missing parcels.
+    """One person's parcel time series.
 
-    `amplitudes` gives each run's parcel SDs when the runs have been standardised already.
+    Parameters
+    ----------
+    runs : list of ndarray, each of shape (frames, parcels)
+        Runs may differ in length. A parcel that a run lacks is a column of NaN.
+    amplitudes : list of ndarray, each of shape (parcels,), optional
+        Each run's parcel SDs, where the runs have been standardised already.
     """
 
     def __init__(self, runs: Sequence[NDArray], amplitudes: Sequence[NDArray] | None = None) -> None:
-        self.runs = list(runs)
-        self.amplitudes = [np.ones(run.shape[1], np.float32) for run in runs] if amplitudes is None else amplitudes
+        self.runs = [np.asarray(run) for run in runs]
+        if not self.runs or any(run.ndim != 2 for run in self.runs):
+            raise InputError("A Scan takes a list of runs, each frames x parcels. For one run, write Scan([run]).")
+        unscaled = [np.ones(run.shape[1], np.float32) for run in self.runs]
+        self.amplitudes = unscaled if amplitudes is None else amplitudes
+        self._amplitudes: dict[float, NDArray[np.float32]] = {}
+        self._views: dict[tuple[int, int], NDArray[np.float16]] = {}
 
     @property
     def series(self) -> NDArray[np.float32]:
@@ -58,24 +70,29 @@ class Scan:
         """Each connection's Fisher z, as a frame-weighted mean over the runs that have it, else NaN."""
         return upper(fisher_connectome(self.runs)).astype(np.float32)
 
-    @cached_property
-    def amplitude(self) -> NDArray[np.float32]:
+    def amplitude(self, limit: float = AMPLITUDE_LIMIT) -> NDArray[np.float32]:
         """Each parcel's log SD less the run's median, so that the scanner's units cancel; NaN if missing."""
-        spreads = np.array([run.std(axis=0) * scale for run, scale in zip(self.runs, self.amplitudes, strict=True)])
-        logs = np.ma.masked_invalid(np.log(np.where(spreads > 0, spreads, np.nan)))
-        relative = (logs - np.ma.median(logs, axis=1, keepdims=True)).clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
-        mean = np.ma.average(relative, axis=0, weights=[len(run) for run in self.runs])
-        return np.ma.filled(mean, np.nan).astype(np.float32)
+        if limit not in self._amplitudes:
+            scaled = zip(self.runs, self.amplitudes, strict=True)
+            spreads = np.array([run.std(axis=0) * scale for run, scale in scaled])
+            logs = np.ma.masked_invalid(np.log(np.where(spreads > 0, spreads, np.nan)))
+            relative = logs - np.ma.median(logs, axis=1, keepdims=True)
+            frames = [len(run) for run in self.runs]
+            mean = np.ma.average(relative.clip(-limit, limit), axis=0, weights=frames)
+            self._amplitudes[limit] = np.ma.filled(mean, np.nan).astype(np.float32)
+        return self._amplitudes[limit]
 
-    @cached_property
-    def views(self) -> NDArray[np.float16]:
-        """Graphs of non-overlapping windows: views x (node features, edge weights) x parcels x parcels.
+    def views(self, windows: int = WINDOWS, min_window: int = MIN_WINDOW) -> NDArray[np.float16]:
+        """Graphs of each run's non-overlapping windows: views x (node features, edge weights) x parcels x parcels.
 
         Half precision keeps 1,000 people at 400 parcels within 2 GB. Missing node features are NaN.
         """
-        runs = [run for run in self.runs if len(run) >= MIN_FRAMES] or [np.concatenate(self.runs)]
-        windows = [window for run in runs for window in np.array_split(run, WINDOWS)]
-        return np.array([_graph(window) for window in windows], dtype=np.float16)
+        if (windows, min_window) not in self._views:
+            long_enough = [run for run in self.runs if len(run) >= windows * min_window]
+            runs = long_enough or [np.concatenate(self.runs)]
+            graphs = [_graph(window) for run in runs for window in np.array_split(run, windows)]
+            self._views[windows, min_window] = np.array(graphs, dtype=np.float16)
+        return self._views[windows, min_window]
 
     def halves(self) -> tuple["Scan", "Scan"]:
         """The first half of every run and the second, as two scans with no frame in common."""
@@ -83,19 +100,51 @@ class Scan:
         return Scan(first, self.amplitudes), Scan(second, self.amplitudes)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Sample:
-    """People, a row each. Covariates are numeric or categorical, and may have gaps."""
+    """The people that a model is given: scikit-learn's `X`.
+
+    It is indexed like a one-dimensional array, by positions, a slice or booleans, and gives a `Sample` again.
+
+    Parameters
+    ----------
+    scans : list of Scan
+        All with the same parcels in the same order.
+    covariates : DataFrame of shape (people, covariates), optional
+        Numbers or categories, which may have gaps. Rows are matched to `scans` by position.
+    sites : array-like of shape (people,), optional
+    motion : array-like of shape (people,), optional
+        Mean framewise displacement, in mm.
+
+    Examples
+    --------
+    >>> sample = Sample([Scan([np.ones((100, 5))]) for _ in range(3)])
+    >>> len(sample[[True, False, True]])
+    2
+    """
 
     scans: Sequence[Scan]
     covariates: pd.DataFrame | None = None
     sites: NDArray | None = None
     motion: NDArray | None = None
 
+    def __post_init__(self) -> None:
+        self.scans = list(self.scans)
+        self.covariates = None if self.covariates is None else pd.DataFrame(self.covariates)
+        self.sites = None if self.sites is None else np.asarray(self.sites)
+        self.motion = None if self.motion is None else np.asarray(self.motion)
+        for name, rows in {"covariates": self.covariates, "sites": self.sites, "motion": self.motion}.items():
+            if rows is not None and len(rows) != len(self):
+                raise InputError(f"There are {len(self)} scans, but {len(rows)} rows of {name}.")
+
     def __len__(self) -> int:
         return len(self.scans)
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Sample":
+    def __repr__(self) -> str:
+        return f"Sample({len(self)} people)"
+
+    def __getitem__(self, key: Any) -> "Sample":
+        rows = np.atleast_1d(np.arange(len(self))[key])
         return Sample(
             [self.scans[row] for row in rows],
             None if self.covariates is None else self.covariates.iloc[rows],
@@ -104,8 +153,23 @@ class Sample:
         )
 
     @property
+    def shape(self) -> tuple[int]:
+        """With this, scikit-learn splits a sample as it splits an array."""
+        return (len(self),)
+
+    @property
     def parcels(self) -> int:
-        return int(self.scans[0].runs[0].shape[1])
+        counts = {run.shape[1] for scan in self.scans for run in scan.runs}
+        if len(counts) != 1:
+            raise InputError(f"Every run must have the same parcels as columns, but there are {sorted(counts)}.")
+        return int(counts.pop())
+
+
+def as_sample(people: Any) -> Sample:
+    """A `Sample` as it is, or one made of a list of scans or of single runs."""
+    if isinstance(people, Sample):
+        return people
+    return Sample([person if isinstance(person, Scan) else Scan([person]) for person in people])
 
 
 def _graph(window: NDArray) -> tuple[NDArray, NDArray]:

@@ -3,21 +3,20 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
 from bids_app.classification.connectome import leading_components
 from bids_app.classification.sample import Sample
-from bids_app.classification.state import Estimator
 
 _MAX_TRAINING = 400
 _MAX_HELD_OUT = 200
 _LINKS = 5
 
 
-def half_scan_similarity(sample: Sample, encoder: Estimator, seed: int = 0) -> pd.DataFrame:
+def half_scan_similarity(sample: Sample, encoder: BaseEstimator, seed: int = 0) -> pd.DataFrame:
     """Cosine similarity of each person's first half to their own second half, and to the others'.
 
     A fresh copy of `encoder` is trained on other people, and without covariates: either would let it

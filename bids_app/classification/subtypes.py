@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 from sklearn.cluster import KMeans
@@ -44,22 +43,6 @@ def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
     floor = max((split.stability for split in splits), default=0) - _NEAR_TIE
     best = [Subtypes(one, float(p_values.min())), *(split for split in splits if split.stability >= floor)][-1]
     return best if best.stability >= _STABLE else replace(best, members=one)
-
-
-def site_association(members: NDArray, sites: NDArray | None) -> tuple[float, float]:
-    """Cramér's V between subtype and site, and its chi-squared p-value; NaN without two of each."""
-    table = np.empty((0, 0)) if sites is None else pd.crosstab(members, sites).to_numpy()
-    if min(table.shape) < 2:
-        return np.nan, np.nan
-    return float(stats.contingency.association(table)), float(stats.chi2_contingency(table).pvalue)
-
-
-def motion_association(members: NDArray, motion: NDArray | None) -> float:
-    """The Kruskal-Wallis p-value of motion across subtypes; NaN where it cannot be tested."""
-    table = pd.DataFrame({"subtype": members, "motion": motion}).dropna()
-    if table.nunique().min() < 2:
-        return np.nan
-    return float(stats.kruskal(*(group for _, group in table.groupby("subtype").motion)).pvalue)
 
 
 def _against_one_cloud(points: NDArray, counts: range, rng: np.random.Generator) -> NDArray:

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from bids_app.classification.sample import UNLABELLED
 from bids_app.errors import InputError
-from bids_app.evaluation.folds import deal
+from bids_app.estimators.labels import UNLABELLED
+from bids_app.evaluation.folds import assign_parts
 
 Result = TypeVar("Result")
 _VALIDATION_PARTS = 8
@@ -42,7 +42,7 @@ def with_batch_that_fits(work: Callable[[int], Result], batch: int) -> Result:
         except torch.OutOfMemoryError:
             batch //= 2
         if batch < _SMALLEST_BATCH:
-            raise InputError("The GPU has too little free memory for this cohort. Free some, or use --device cpu.")
+            raise InputError("The GPU has too little free memory for this cohort. Free some, or train on the CPU.")
         torch.cuda.empty_cache()
 
 
@@ -51,7 +51,7 @@ def split_for_validation(labels: NDArray, seed: int) -> tuple[NDArray[np.intp], 
     eligible = np.flatnonzero(labels != UNLABELLED)
     if len(eligible) < 3 * _VALIDATION_PARTS:
         return np.arange(len(labels)), eligible[:0]
-    validation = eligible[deal(labels[eligible], _VALIDATION_PARTS, np.random.default_rng(seed)) == 0]
+    validation = eligible[assign_parts(labels[eligible], _VALIDATION_PARTS, np.random.default_rng(seed)) == 0]
     return np.setdiff1d(np.arange(len(labels)), validation), validation
 
 

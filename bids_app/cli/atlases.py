@@ -28,10 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _fetch(folder: Path, names: list[str] | None, spaces: list[str] | None, source: str | None) -> int:
     from bids_app.atlases.download import fetch_atlases
-    from bids_app.runtime.progress import say
+    from bids_app.runtime.progress import announce
 
     ready, failures = fetch_atlases(folder, names, spaces, source)
     for failure in failures:
-        say(f"Failed: {failure}")
+        announce(f"Failed: {failure}")
     print(f"{ready} atlas(es) ready in {folder}, {len(failures)} failed. Pass --atlas-dir {folder} to fcbiotype.")
     return int(bool(failures))

@@ -5,10 +5,10 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from bids_app import __version__
 from bids_app.cli.parser import build_parser
 from bids_app.cli.passthrough import app_arguments, long_flag
 from bids_app.cli.values import absolute_path
+from bids_app.version import __version__
 
 WRITTEN_TO = ("output_dir", "work_dir")  # Boutiques wants a File to exist beforehand
 OUTPUTS = [

@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 from bids_app.cli.guard import guarded
 from bids_app.cli.values import absolute_path, bounded, device_name
 from bids_app.errors import UsageError
-from bids_app.runtime.progress import say
+from bids_app.runtime.progress import announce
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,31 +34,37 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _demo(given: argparse.Namespace) -> int:
+    from bids_app.results.places import Place
+    from bids_app.results.publishing import publishing
+    from bids_app.results.records import Record
     from bids_app.simulation.fmriprep import write_simulated_fmriprep
 
     source, out = given.folder / "fmriprep", given.folder / "out"
-    _clear_earlier_demo([source, out])
-    say(f"Writing a SIMULATED cohort of {given.patients} patients and {given.controls} controls to {source}")
-    write_simulated_fmriprep(
-        source, n_patients=given.patients, n_controls=given.controls, n_frames=given.frames, seed=given.random_seed
-    )
+    _refuse_real_data([source, out])
+    announce(f"Writing a SIMULATED cohort of {given.patients} patients and {given.controls} controls to {source}")
+    design = {
+        "n_patients": given.patients,
+        "n_controls": given.controls,
+        "n_frames": given.frames,
+        "seed": given.random_seed,
+    }
+    record = Record("simulation", tuple(sys.argv), settings=design, simulated=True)
+    with publishing(Place(given.folder, source.name), record) as draft:
+        write_simulated_fmriprep(draft.place.path(), **design)
     if given.simulate_only:
         return 0
     for level in (["participant"], ["group", "--covariates", "age", "sex", "--device", given.device]):
         call = [str(source), str(out), *level]
-        say(f"\n$ fcbiotype {shlex.join(call)}")
+        announce(f"\n$ fcbiotype {shlex.join(call)}")
         if status := subprocess.run([sys.executable, "-m", "bids_app", *call], check=False).returncode:
             return status
     print(f"All of this is simulated. What was planted is in {source / 'truth'}")
     return 0
 
 
-def _clear_earlier_demo(folders: Sequence[Path]) -> None:
-    from bids_app.dataset.outputs import is_simulated
+def _refuse_real_data(folders: Sequence[Path]) -> None:
+    from bids_app.io.outputs import is_simulated
 
-    present = [folder for folder in folders if folder.exists() and any(folder.iterdir())]
-    for folder in present:
-        if not is_simulated(folder):
-            raise UsageError(f"{folder} exists and is not from an earlier demo. Give another folder.")
-    for folder in present:
-        shutil.rmtree(folder)
+    for folder in folders:
+        if folder.exists() and any(folder.iterdir()) and not is_simulated(folder):
+            raise UsageError(f"{folder} holds something other than an earlier demo. Give another folder.")

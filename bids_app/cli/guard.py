@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 
 from bids_app.errors import InputError, UsageError
-from bids_app.runtime.progress import say
+from bids_app.runtime.progress import announce
 
 
 def guarded(command: Callable[[], int], *, verbose: bool = False) -> int:
@@ -19,18 +19,18 @@ def guarded(command: Callable[[], int], *, verbose: bool = False) -> int:
     try:
         return command()
     except InputError as error:
-        say(f"Error: {error}")
+        announce(f"Error: {error}")
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        say("Interrupted. Finished work is kept: run the same command again to go on.")
+        announce("Interrupted. Finished work is kept: run the same command again to go on.")
         return 130
     except MemoryError:
-        say("Error: out of memory. Give the job more, or choose a coarser atlas.")
+        announce("Error: out of memory. Give the job more, or choose a coarser atlas.")
         return 1
     except Exception as error:
         if verbose:
             raise
-        say(
+        announce(
             f"Error: {error}"
             if isinstance(error, OSError)
             else f"Unexpected error ({type(error).__name__}: {error}). -v shows where."

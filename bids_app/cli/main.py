@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
+from bids_app.cli.call import parse_settings
 from bids_app.cli.guard import guarded
-from bids_app.cli.parser import parse_settings
 from bids_app.runtime.limits import limit_threads
 from bids_app.settings import Settings
 
@@ -17,10 +17,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(settings: Settings) -> int:
     if settings.level == "participant":
         limit_threads(1)  # runs go side by side, one CPU each
-        from bids_app.workflows import participant
+        from bids_app.participant import level
 
-        return participant.run(settings)
+        return level.run(settings)
     limit_threads(settings.nprocs)
-    from bids_app.workflows import group
+    from bids_app.analyses import group
 
     return group.run(settings)

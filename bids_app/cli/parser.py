@@ -1,18 +1,14 @@
-"""The options of `fcbiotype`, and the frozen settings that they become."""
+"""The options of `fcbiotype`."""
 
 import argparse
-from collections.abc import Callable, Sequence
-from dataclasses import fields
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any
 
-from bids_app import __version__
 from bids_app.cli import values
 from bids_app.cli.values import absolute_path, bounded
-from bids_app.runtime.limits import available_cpus, available_memory_mb
-from bids_app.settings import Denoising, Selection, Settings
+from bids_app.version import __version__
 
 AddOption = Callable[..., None]
-Record = TypeVar("Record", Denoising, Selection, Settings)
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
@@ -20,7 +16,7 @@ def build_parser() -> argparse.ArgumentParser:
     """An option that is not given stays out of the result, so `Settings` alone holds the defaults."""
     parser = argparse.ArgumentParser(
         prog="fcbiotype",
-        usage="%(prog)s BIDS_DIR OUTPUT_DIR {participant,group} [options]",
+        usage="%(prog)s BIDS_DIR OUTPUT_DIR {participant,group} [options]\n       %(prog)s --config-file FILE [options]",
         description="Parcellated connectomes from fMRIPrep outputs (participant), then classification on a "
         "population graph and biotyping of focal cortical dysplasia (group).",
         epilog="Options take both --a-b and --a_b. Exit status: 0 done, 1 an input failed, 2 a wrong call.",
@@ -46,26 +42,6 @@ def build_parser() -> argparse.ArgumentParser:
     ]:
         add_options(parser.add_argument_group(title).add_argument)  # type: ignore[arg-type]
     return parser
-
-
-def parse_settings(arguments: Sequence[str]) -> Settings:
-    """Parse a command line. A wrong call prints its cause and exits with status 2."""
-    parser = build_parser()
-    given = vars(parser.parse_args([with_hyphens(argument) for argument in arguments]))
-    given = {
-        name: tuple(dict.fromkeys(v)) if isinstance(v, list) and name != "band_pass" else v for name, v in given.items()
-    }
-    if "band_pass" in given:
-        low, high = given["band_pass"] = tuple(given["band_pass"])
-        if 0 < high <= low:
-            parser.error(f"--band-pass takes LOW then HIGH, but {low:g} is not below {high:g}")
-    given.setdefault("nprocs", available_cpus())
-    given.setdefault("mem_mb", available_memory_mb())
-    return _fill(Settings, given | {"selection": _fill(Selection, given), "denoising": _fill(Denoising, given)})
-
-
-def _fill(record: type[Record], given: dict[str, Any]) -> Record:
-    return record(**{field.name: given[field.name] for field in fields(record) if field.name in given})
 
 
 def with_hyphens(argument: str) -> str:
@@ -105,6 +81,12 @@ def _add_selection(add: AddOption) -> None:
 
 
 def _add_running(add: AddOption) -> None:
+    add(
+        "--config-file",
+        type=absolute_path,
+        metavar="FILE",
+        help="repeat the call in this TOML file, as every call leaves one in logs/; anything given beside it wins",
+    )
     add("--nprocs", "--n-cpus", type=bounded(int, 1), metavar="N", help="CPUs to use (default: the job's allocation)")
     add("--mem-mb", type=bounded(int, 1), metavar="MB", help="memory to use (default: the job's allocation)")
     add("-w", "--work-dir", type=absolute_path, metavar="DIR", help="keep working files here (default: temporary)")
@@ -182,7 +164,12 @@ def _add_group(add: AddOption) -> None:
         metavar="FILE",
         help="the participant table (default: participants.tsv of BIDS_DIR, or of the raw data set around it)",
     )
-    add("--analyses", choices=["classification", "biotyping"], help="(default: each that the data allows)", **MANY)
+    add(
+        "--analyses",
+        metavar="NAME",
+        help="such as classification or biotyping (default: each that the data allows)",
+        **MANY,
+    )
     add(
         "--recode",
         dest="recodings",

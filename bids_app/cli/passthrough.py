@@ -70,10 +70,8 @@ def as_arguments(options: Options) -> list[str]:
 
 
 def _paths_in(options: Options) -> Iterator[tuple[str, int]]:
-    from bids_app.atlases.catalogue import BUILT_IN
-
     actions = app_arguments()
     for name, values in options.items():
         for index, value in enumerate(values):
-            if actions[name].type is absolute_path or (name == "atlases" and value.lower() not in BUILT_IN):
+            if actions[name].type is absolute_path or (name == "atlases" and not value.isalnum()):
                 yield name, index

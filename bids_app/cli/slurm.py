@@ -11,18 +11,20 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from bids_app.cli.call import parse_settings
+from bids_app.cli.config import with_config
 from bids_app.cli.guard import guarded
-from bids_app.cli.parser import parse_settings, with_hyphens
+from bids_app.cli.parser import with_hyphens
 from bids_app.cli.passthrough import Options, as_arguments, folders_of, given_app_options
 from bids_app.cli.slurm_parser import build_slurm_parser
 from bids_app.errors import InputError, UsageError
 from bids_app.hpc.cluster import max_array_tasks
 from bids_app.hpc.launcher import Container, define_python, surrounding_image
-from bids_app.hpc.remaining import Remaining
 from bids_app.hpc.scripts import Resources, Submission, render, split_into_tasks
 from bids_app.hpc.shell import join, quote
+from bids_app.participant.remaining import Remaining
 from bids_app.runtime.limits import limit_threads
-from bids_app.settings import Settings
+from bids_app.settings import Settings, Sources
 
 REFUSED = {
     "nprocs": "The jobs use the CPUs that they are given. Use --cpus and --group-cpus, not --nprocs.",
@@ -39,17 +41,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(given: argparse.Namespace) -> int:
     limit_threads(1)  # a login node is shared
-    from bids_app.dataset.outputs import describe_dataset
-    from bids_app.dataset.participants import find_participants
-    from bids_app.workflows.folders import input_root
+    from bids_app.io.folders import input_root
+    from bids_app.io.outputs import describe_dataset
 
-    options = given_app_options(given)
+    _, options = with_config(given_app_options(given))
     folders = [str(given.bids_dir.resolve()), str(given.output_dir.resolve())]
     settings = parse_settings([*folders, "participant", *as_arguments(options)])
     only_asking = given.status or given.status_json
     if not only_asking:
         _check_request(given, options, settings)
-    root = input_root(settings)
+    root = input_root(settings.bids_dir, settings.output_dir, settings.work_dir)
     remaining = _remaining(settings, options, _container(given, settings, options, root))
     if given.status_json:
         print(json.dumps(asdict(remaining)))
@@ -59,7 +60,7 @@ def _run(given: argparse.Namespace) -> int:
         return int(bool(remaining.unfinished or remaining.problems))
     if not remaining.subjects:
         raise InputError(f"No subject of {root} can be processed, so no job was written.")
-    find_participants(settings, root, [])  # a fault in the table, or a misspelt column, shows before the jobs queue
+    _check_group_options(settings, root)
     describe_dataset(settings.output_dir, root)
     if settings.work_dir:
         settings.work_dir.mkdir(parents=True, exist_ok=True)  # only what exists can be mounted
@@ -85,8 +86,22 @@ def _check_request(given: argparse.Namespace, options: Options, settings: Settin
             raise UsageError(f"{path} does not exist.")
 
 
+def _check_group_options(settings: Settings, root: Path) -> None:
+    """A fault in the table, or a misspelt name, shows before the jobs queue."""
+    from bids_app.cohort.participants import find_participants
+
+    participants = find_participants(settings.part(Sources), root, [], settings.table)
+    participants.require(settings.named_columns)
+    if settings.analyses or settings.models:  # their tables import torch
+        from bids_app.analyses.catalogue import analyses_named
+        from bids_app.analyses.classification.inputs import check_model_names
+
+        analyses_named(settings.analyses)
+        check_model_names(settings.models)
+
+
 def _container(given: argparse.Namespace, settings: Settings, options: Options, root: Path) -> Container | None:
-    from bids_app.dataset.fmriprep import raw_dataset_around
+    from bids_app.io.fmriprep import raw_dataset_around
 
     if given.image and not surrounding_image() and not given.image.exists():
         raise UsageError(f"--image {given.image} does not exist.")
@@ -99,7 +114,7 @@ def _container(given: argparse.Namespace, settings: Settings, options: Options, 
 def _remaining(settings: Settings, options: Options, container: Container | None) -> Remaining:
     """Judged by the app that the jobs will run, whose version and atlases may not be this one's."""
     if container is None or surrounding_image():
-        from bids_app.workflows.participant import remaining_work
+        from bids_app.participant.planning import remaining_work
 
         return remaining_work(settings)
     call = join([settings.bids_dir, settings.output_dir, "--status-json", *as_arguments(options)])
@@ -143,7 +158,7 @@ def _for_sbatch(given: argparse.Namespace, partition: str | None) -> list[str]:
 
 def _write(submission: Submission) -> Path:
     """Into a new folder, so that earlier logs stay beside their scripts. Returns the script that submits."""
-    from bids_app.dataset.files import write_text
+    from bids_app.io.files import write_text
 
     folder = submission.output_dir / "logs" / "slurm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     for name, script in render(submission, folder).items():

@@ -4,9 +4,9 @@ import argparse
 import re
 from collections.abc import Callable
 
-from bids_app import __version__
 from bids_app.cli.passthrough import accept_app_options
 from bids_app.cli.values import absolute_path, bounded
+from bids_app.version import __version__
 
 
 def build_slurm_parser() -> argparse.ArgumentParser:

@@ -1,6 +1,6 @@
 """Tables of several models' scores on the same folds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,21 @@ def fold_metrics(held_out: HeldOut, folds: Sequence[Fold], labels: NDArray, site
     rows = []
     for model, predictions in held_out.items():
         for fold, probabilities in zip(folds, predictions, strict=True):
-            truth, places = labels[fold.test], None if sites is None else sites[fold.test]
-            groups = {POOLED: np.ones(len(truth), dtype=bool)}
-            groups |= {} if places is None else {site: places == site for site in np.unique(places)}
-            for site, here in groups.items():
-                row = {"model": model, "repeat": fold.repeat, "fold": fold.fold, "site": site, "n": here.sum()}
-                row |= scores(truth[here], probabilities[here].argmax(axis=1), probabilities[here])
-                rows.append(
-                    row | {"auc_within_site": auc(truth, probabilities, places) if site == POOLED else row["auc"]}
-                )
+            places = None if sites is None else sites[fold.test]
+            for row in _site_metrics(labels[fold.test], probabilities, places):
+                rows.append({"model": model, "repeat": fold.repeat, "fold": fold.fold, **row})
     return pd.DataFrame(rows)
+
+
+def _site_metrics(labels: NDArray, probabilities: NDArray, sites: NDArray | None) -> Iterator[dict[str, object]]:
+    groups = {POOLED: np.ones(len(labels), dtype=bool)}
+    if sites is not None:
+        groups |= {site: sites == site for site in np.unique(sites)}
+    within_sites = auc(labels, probabilities, sites, classes=range(probabilities.shape[1]))
+    for site, here in groups.items():
+        found = scores(labels[here], probabilities[here].argmax(axis=1), probabilities[here])
+        within = within_sites if site == POOLED else found["auc"]
+        yield {"site": site, "n": here.sum(), **found, "auc_within_site": within}
 
 
 def by_fold(metrics: pd.DataFrame, score: str) -> pd.DataFrame:

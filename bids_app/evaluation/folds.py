@@ -1,5 +1,6 @@
 """Splits of people into training and held-out sets. A row is a person, so no one is ever on both sides."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,14 @@ class Fold:
     train: NDArray[np.intp]
     test: NDArray[np.intp]
 
+    def __iter__(self) -> Iterator[NDArray[np.intp]]:
+        """As scikit-learn's splitters give a fold."""
+        return iter((self.train, self.test))
 
-def deal(labels: ArrayLike, parts: int, rng: np.random.Generator, sites: ArrayLike | None = None) -> NDArray[np.intp]:
+
+def assign_parts(
+    labels: ArrayLike, parts: int, rng: np.random.Generator, sites: ArrayLike | None = None
+) -> NDArray[np.intp]:
     """Give each person a part from 0 to `parts` - 1, spreading every class, and every site within it, evenly.
 
     People are shuffled, sorted by class and site, and dealt like cards, so strata of any size work.
@@ -41,7 +48,7 @@ def stratified_folds(
     folds = min(folds, len(np.asarray(labels)))
     if folds < 2:
         raise InputError("Cross-validation needs at least 2 folds and 2 people.")
-    parts = [deal(labels, folds, np.random.default_rng([seed, repeat]), sites) for repeat in range(repeats)]
+    parts = [assign_parts(labels, folds, np.random.default_rng([seed, repeat]), sites) for repeat in range(repeats)]
     return [fold for repeat, part in enumerate(parts) for fold in _hold_out_each(part, repeat)]
 
 

@@ -1,6 +1,6 @@
 """Scores of held-out predictions.
 
-`labels` are class numbers from 0, and `probabilities` is people x classes. With two classes, 1 is the positive one.
+Except for `auc`, `labels` are class numbers from 0, and `probabilities` is people x classes. With two classes, 1 is the positive one.
 A score that the people given cannot define, such as the AUC of one class, is NaN.
 """
 
@@ -10,15 +10,43 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import rankdata
 
+from bids_app.errors import InputError
+from bids_app.estimators.labels import encode_labels
 
-def auc(labels: NDArray, probabilities: NDArray, groups: ArrayLike | None = None) -> float:
+
+def auc(
+    labels: ArrayLike, probabilities: ArrayLike, groups: ArrayLike | None = None, classes: ArrayLike | None = None
+) -> float:
     """Area under the ROC curve; for more than two classes, the mean of each class against the rest.
 
-    With `groups`, only pairs of people in the same group are compared. Passing sites gives the
-    within-site AUC, to which telling sites apart adds nothing.
+    Parameters
+    ----------
+    labels : array-like of shape (people,)
+        Text or numbers. People whose label is None or NaN are left out.
+    probabilities : array-like of shape (people, classes)
+        As `predict_proba` gives them.
+    groups : array-like of shape (people,), optional
+        Only pairs of people in the same group are compared. Sites give the within-site AUC, to which telling
+        sites apart adds nothing.
+    classes : array-like of shape (classes,), optional
+        The label of each column, such as a model's `classes_`. By default, the sorted labels.
+
+    Returns
+    -------
+    float
+        NaN where no pair of people differs in class.
+
+    Examples
+    --------
+    >>> auc(["case", "control"], [[0.9, 0.1], [0.2, 0.8]])
+    1.0
     """
+    probabilities = np.asarray(probabilities)
+    if probabilities.ndim != 2:
+        raise InputError("The probabilities must have a column for each class, as predict_proba gives them.")
+    labels = _columns_of(labels, probabilities.shape[1], classes)
     groups = np.zeros(len(labels)) if groups is None else np.asarray(groups)
-    members = [groups == group for group in np.unique(groups)]
+    members = [(groups == group) & (labels >= 0) for group in np.unique(groups)]
     areas = []
     for k in _scored_classes(probabilities.shape[1]):
         counts = [_ordered_pairs(labels[rows] == k, probabilities[rows, k]) for rows in members]
@@ -36,7 +64,7 @@ def scores(labels: NDArray, predicted: NDArray, probabilities: NDArray) -> dict[
     """The usual figures at once. For more than two classes, sensitivity and specificity are means over classes."""
     classes = _scored_classes(probabilities.shape[1])
     return {
-        "auc": auc(labels, probabilities),
+        "auc": auc(labels, probabilities, classes=range(probabilities.shape[1])),
         "accuracy": _share(predicted == labels),
         "sensitivity": _mean_of_defined(_share(predicted[labels == k] == k) for k in classes),
         "specificity": _mean_of_defined(_share(predicted[labels != k] != k) for k in classes),
@@ -65,6 +93,19 @@ def calibration_error(labels: NDArray, probabilities: NDArray) -> float:
     """Expected calibration error: the mean gap between predicted probability and observed share."""
     count, stated, observed = reliability(labels, probabilities).T
     return float(np.average(np.abs(stated - observed), weights=count))
+
+
+def _columns_of(labels: ArrayLike, columns: int, classes: ArrayLike | None) -> NDArray[np.intp]:
+    """The column of each person's class, or -1 for a person with no label."""
+    present, numbers = encode_labels(labels)
+    if classes is None and len(present) in (0, 1, columns):
+        return numbers
+    if classes is None and present[0] != 0:
+        raise InputError(f"The labels hold {len(present)} classes, for {columns} columns. Name each with `classes`.")
+    named = np.asarray(range(columns) if classes is None else classes).tolist()
+    if strangers := [label for label in present.tolist() if label not in named]:
+        raise InputError(f"No column of the probabilities is for the label {strangers[0]!r}.")
+    return np.array([*map(named.index, present.tolist()), -1])[numbers]
 
 
 def _scored_classes(classes: int) -> list[int]:

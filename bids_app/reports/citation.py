@@ -1,14 +1,21 @@
-"""logs/CITATION.md: methods text and references, written from the settings that were used."""
+"""logs/CITATION.md: methods text and references, written from the record of each current result."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bids_app import __version__
-from bids_app.dataset.files import write_text
-from bids_app.dataset.outputs import is_simulated
-from bids_app.reports.findings import group_findings
+from bids_app.atlases.catalogue import ATLASES
+from bids_app.io.files import read_sidecar, write_text
+from bids_app.io.names import RunOutputs, subjects_in
+from bids_app.io.outputs import is_simulated
+from bids_app.results.findings import Findings
+from bids_app.results.places import group_places, run_place, subject_places
+from bids_app.results.records import read_result, read_results
+from bids_app.signals.confounds import COMPONENTS_PER_TISSUE
+from bids_app.signals.filtering import ORDER
+from bids_app.version import __version__
 
+Signature = Mapping[str, Any]
 STRATEGY_WORDS = {
     "8P": "six motion parameters and the mean white-matter and CSF signals",
     "9P": "six motion parameters and the mean white-matter, CSF and global signals",
@@ -17,7 +24,7 @@ STRATEGY_WORDS = {
     "global signals",
     "36P": "six motion parameters, the mean white-matter, CSF and global signals, their derivatives and the "
     "squares of both",
-    "acompcor": "six motion parameters, their derivatives, and up to five aCompCor components each from white matter "
+    "acompcor": f"six motion parameters, their derivatives, and up to {COMPONENTS_PER_TISSUE} aCompCor components each from white matter "
     "and CSF (Behzadi et al., 2007)",
 }
 # Each is listed when the text cites its key.
@@ -31,36 +38,55 @@ REFERENCES = {
     "extensible neuroimaging data processing framework in Python. Frontiers in Neuroinformatics 5, 13.",
     "Lindquist et al.": "Lindquist MA, Geuter S, Wager TD, Caffo BS (2019). Modular preprocessing pipelines can "
     "reintroduce artifacts into fMRI data. Human Brain Mapping 40, 2358-2376.",
-    "Schaefer et al.": "Schaefer A, Kong R, Gordon EM, et al. (2018). Local-global parcellation of the human cerebral "
-    "cortex from intrinsic functional connectivity MRI. Cerebral Cortex 28, 3095-3114.",
-    "Tzourio-Mazoyer et al.": "Tzourio-Mazoyer N, Landeau B, Papathanassiou D, et al. (2002). Automated anatomical "
-    "labeling of activations in SPM using a macroscopic anatomical parcellation of the MNI MRI single-subject brain. "
-    "NeuroImage 15, 273-289.",
 }
 
 
-def write_citation(output_dir: Path, signatures: Sequence[Mapping[str, Any]]) -> None:
-    """`signatures` describe the series, one for each atlas. The group analyses in the folder add their own text."""
-    series = _describe_series(signatures)
-    findings = [each for each in group_findings(output_dir) if each.methods]
-    references = {entry for key, entry in REFERENCES.items() if key in series}
-    references |= {entry for each in findings for entry in each.references}
+def write_citation(output_dir: Path, just_written: Sequence[Signature] = ()) -> None:
+    """`just_written` describes this call's series, one for each atlas. Each group result brings its own."""
+    results = [result for result in read_results(group_places(output_dir)) if not result.why_outdated]
+    of_results = {result.place: result.record.details.get("Signature") or {} for result in results}
+    signatures = [*just_written, *filter(None, of_results.values())] or _any_current_run(output_dir)
+    alike = [each for each in signatures if _denoising(each) == _denoising(signatures[0])]
+    software = __version__ if just_written or not results else results[0].record.software
+    parts = [_describe_series(alike, software)] if alike else []
+    references = set()
+    for result in results:
+        findings, own = Findings.load(result.place), of_results[result.place]
+        own_series = [_describe_series([own], result.record.software)] if own and own not in alike else []
+        parts += [f"## {findings.title}", *own_series, findings.methods]
+        references |= set(findings.references)
+    references |= {entry for key, entry in REFERENCES.items() if any(key in part for part in parts)}
+    references |= {ATLASES[each["Atlas"]].reference for each in signatures if each["Atlas"] in ATLASES}
+    simulated = is_simulated(output_dir) or any(result.record.simulated for result in results)
     parts = [
         "# Methods",
-        *(["The data were simulated."] if is_simulated(output_dir) else []),
-        series,
-        *(f"## {each.title}\n\n{each.methods}" for each in findings),
+        *(["The data were simulated."] if simulated else []),
+        *(parts or ["This folder holds no current result."]),
         "## References",
         "\n".join(f"- {entry}" for entry in sorted(references)),
     ]
     write_text(output_dir / "logs" / "CITATION.md", "\n\n".join(parts) + "\n")
 
 
-def _describe_series(signatures: Sequence[Mapping[str, Any]]) -> str:
+def _denoising(signature: Signature) -> dict[str, Any]:
+    return {key: value for key, value in signature.items() if not key.startswith("Atlas")}
+
+
+def _any_current_run(output_dir: Path) -> list[Signature]:
+    for subject in subjects_in(output_dir):
+        for entities in subject_places(output_dir, subject).runs:
+            result, outputs = read_result(run_place(output_dir, entities)), RunOutputs(output_dir, entities)
+            if result and not result.why_outdated:
+                stated = read_sidecar(outputs.quality)
+                return [stated["Settings"] | {"Atlas": atlas} for atlas in stated["Atlases"]]
+    return []
+
+
+def _describe_series(signatures: Sequence[Signature], software: str) -> str:
     used = signatures[0]
     atlases = " and ".join(dict.fromkeys(_describe_atlas(each["Atlas"]) for each in signatures))
     if "BandPass" not in used:
-        return f"Time series parcellated with {atlases} by another program were analysed with fcbiotype {__version__}."
+        return f"Time series parcellated with {atlases} by another program were analysed with fcbiotype {software}."
     dummies = (
         "that fMRIPrep flagged as non-steady-state"
         if used["DummyScans"] == "auto"
@@ -78,7 +104,7 @@ def _describe_series(signatures: Sequence[Mapping[str, Any]]) -> str:
     )
     return (
         f"BOLD data preprocessed by fMRIPrep (Esteban et al., 2019) in {used['Space']} space were post-processed with "
-        f"fcbiotype {__version__}, built on Nipype (Gorgolewski et al., 2011). Signals were averaged within "
+        f"fcbiotype {software}, built on Nipype (Gorgolewski et al., 2011). Signals were averaged within "
         "the parcels "
         f"of {atlases}, over locations in the brain with a finite, varying signal; a parcel with under "
         f"{used['MinCoverage']:.0%} of it covered was set to missing. Frames {dummies}{moved} were censored: "
@@ -97,14 +123,8 @@ def _describe_filter(low: float, high: float) -> str:
         if low and high
         else f"{'high' if low else 'low'}-pass filtered at {low or high:g}"
     )
-    return f" and {band} Hz (zero-phase Butterworth, order 2)"
+    return f" and {band} Hz (zero-phase Butterworth, order {ORDER})"
 
 
 def _describe_atlas(name: str) -> str:
-    if name == "AAL1000":
-        return (
-            "AAL1000 (the 78 cortical AAL regions cut into 1000 parcels of similar size; Tzourio-Mazoyer et al., 2002)"
-        )
-    if name in ("AAL90", "AAL116"):
-        return f"{name} (Tzourio-Mazoyer et al., 2002)"
-    return f"{name} (Schaefer et al., 2018)" if name.startswith("Schaefer") else f"the atlas {name}"
+    return f"{name} ({ATLASES[name].credit})" if name in ATLASES else f"the atlas {name}"

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from bids_app.atlases import aal, fsaverage
 from bids_app.atlases.projection import DEPTHS
-from bids_app.dataset.images import read_gifti, read_volume
-from bids_app.dataset.names import parse_name
+from bids_app.io.images import read_gifti, read_volume
+from bids_app.io.names import parse_name
 
 UNLABELLED = "#d9d9d9"
 # Title, hemisphere, and the side of the head that the viewer is on.

@@ -1,27 +1,48 @@
-"""group.html, drawn from the group level's written outputs. It opens with the findings in plain words."""
+"""group.html, drawn from the records and outputs of the group level. It opens with the findings in plain words."""
 
-from importlib import import_module
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from bids_app.dataset.outputs import is_simulated
 from bids_app.errors import InputError
-from bids_app.reports import quality
-from bids_app.reports.findings import group_findings
 from bids_app.reports.page import Section, write_page
 from bids_app.reports.participant import findings_blocks
+from bids_app.reports.summary import describe_outdated
+from bids_app.results.findings import Findings
+from bids_app.results.records import Result
+
+Sections = Callable[[Path], list[Section]]
+UNCHECKED = "Release {} wrote this result and kept no record of its inputs, so they may have changed since."
 
 
-def write_group_page(output_dir: Path) -> None:
-    folder = output_dir / "group"
-    if not (folder / "qc.tsv").exists():
-        raise InputError(
-            f"{output_dir} has no group outputs to draw. Run the group level without --reports-only first."
-        )
-    analyses = group_findings(output_dir)
-    sections = [Section(f"Findings: {each.title}", findings_blocks(each)) for each in analyses]
-    sections += quality.sections(folder)
-    for findings in analyses:
-        kind = findings.folder.relative_to(folder).parts[0]
-        if kind != "scores":
-            sections += import_module(f"bids_app.reports.{kind}").sections(findings.folder)
-    write_page(output_dir / "group.html", "fcbiotype group report", sections, simulated=is_simulated(output_dir))
+def write_group_page(output_dir: Path, results: Sequence[Result], sections_of: Mapping[str, Sections]) -> None:
+    """`sections_of` draws a result's folder, by the step that wrote it. Outdated results are only named."""
+    from bids_app.reports import quality  # matplotlib is slow to import
+
+    steps = [*sections_of, "scores"]
+    current = [result for result in results if not result.why_outdated]
+    analysed = [result for step in steps for result in current if result.record.step == step]
+    sections = [_findings(result) for result in analysed]
+    if outdated := describe_outdated(results):
+        sections.insert(0, Section("Out of date", [*outdated]))
+    for result in current:
+        if result.record.step == "quality" and result.place.folder == "group":
+            sections += _drawn(quality.sections, result)
+    for result in analysed:
+        if result.record.step in sections_of:
+            sections += _drawn(sections_of[result.record.step], result)
+    simulated = any(result.record.simulated for result in current)
+    write_page(output_dir / "group.html", "fcbiotype group report", sections, simulated=simulated)
+
+
+def _findings(result: Result) -> Section:
+    findings = Findings.load(result.place)
+    caveat = [] if result.record.inputs else [UNCHECKED.format(result.record.software)]
+    return Section(f"Findings: {findings.title}", [*findings_blocks(findings), *caveat])
+
+
+def _drawn(sections: Sections, result: Result) -> list[Section]:
+    """A table that someone has deleted costs only its own part of the page."""
+    try:
+        return sections(result.place.path())
+    except InputError as error:
+        return [Section(str(result.place), [f"This part cannot be drawn: {error}"])]

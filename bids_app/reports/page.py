@@ -8,8 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from bids_app import __version__
-from bids_app.dataset.files import write_text
+from bids_app.io.files import write_text
+from bids_app.version import __version__
 
 MAX_ROWS_UNFOLDED = 25
 
@@ -26,15 +26,18 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     rows: Sequence[Sequence[str]]  # formatted cells; the first row is the header. A long table is folded.
     caption: str
+
+
+Blocks = list[str | Figure | TableBlock]  # a string is a paragraph
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Figure | Table]  # a string is a paragraph
+    blocks: Blocks
 
 
 def data_address(content: bytes, media_type: str) -> str:

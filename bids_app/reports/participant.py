@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from bids_app.atlases import fsaverage
-from bids_app.atlases.geometry import FSAVERAGE_VERTICES
 from bids_app.atlases.grouping import group_of, grouped_order
-from bids_app.dataset.files import read_json, read_sidecar, reading
-from bids_app.dataset.images import read_gifti, read_volume
-from bids_app.dataset.names import RunOutputs, files_of, some, stem, without
-from bids_app.dataset.outputs import is_simulated
-from bids_app.dataset.stored_atlases import stored_atlas
-from bids_app.dataset.tables import read_table
+from bids_app.atlases.stored import stored_atlas
+from bids_app.io.files import read_json, read_sidecar, reading
+from bids_app.io.geometry import FSAVERAGE_VERTICES
+from bids_app.io.images import read_gifti, read_volume
+from bids_app.io.names import RunOutputs, stem, without
+from bids_app.io.tables import read_table
 from bids_app.reports import pictures
-from bids_app.reports.findings import Findings
-from bids_app.reports.page import Figure, Section, Table, data_address, template, write_page
+from bids_app.reports.page import Blocks, Figure, Section, TableBlock, data_address, template, write_page
+from bids_app.reports.summary import describe_outdated
+from bids_app.results.findings import Findings
+from bids_app.results.places import lesion_place, run_place, subject_places
+from bids_app.results.records import read_result, read_results
+from bids_app.runtime.wording import abridged_list
 from bids_app.signals.connectivity import pearson
 
-Blocks = list[str | Figure | Table]
 QUALITY_HEADINGS = {
     "mean_fd": ("Mean FD (mm)", "{:.2f}"),
     "frames": ("Frames", "{:.0f}"),
@@ -38,18 +40,27 @@ def page_path(output_dir: Path, subject: str) -> Path:
 
 
 def write_participant_page(output_dir: Path, subject: str) -> None:
-    """Writes nothing for a subject with no finished run."""
-    files = files_of(output_dir, subject)
-    runs = [RunOutputs(output_dir, file.entities) for file in files if file.path.name.endswith("_qc.json")]
-    scores = [Findings.load(file.path) for file in files if file.path.name.endswith("_findings.json")]
-    sections = [Section(each.title, findings_blocks(each)) for each in scores]
-    sections += [Section(stem(without(run.entities, "sub")).replace("_", " "), _run_blocks(run)) for run in runs]
+    """Writes nothing for a subject with no result. Outdated results are only named."""
+    places = subject_places(output_dir, subject)
+    scores = read_results(places.scores)
+    runs = [(entities, read_result(run_place(output_dir, entities))) for entities in places.runs]
+    results = [*scores, *filter(None, (result for _, result in runs)), *read_results(places.lesions)]
+    sections = [Section("Out of date", [*outdated])] if (outdated := describe_outdated(results)) else []
+    for result in scores:
+        if not result.why_outdated:
+            findings = Findings.load(result.place)
+            sections.append(Section(findings.title, findings_blocks(findings)))
+    for entities, of_run in runs:
+        if of_run and not of_run.why_outdated:
+            title = stem(without(entities, "sub")).replace("_", " ")
+            sections.append(Section(title, _run_blocks(RunOutputs(output_dir, entities))))
     if sections:
-        write_page(page_path(output_dir, subject), f"sub-{subject}", sections, simulated=is_simulated(output_dir))
+        simulated = any(result.record.simulated for result in results)
+        write_page(page_path(output_dir, subject), f"sub-{subject}", sections, simulated=simulated)
 
 
 def findings_blocks(findings: Findings) -> Blocks:
-    return [*findings.sentences, *([Table(findings.table, f"{findings.title}.")] if findings.table else [])]
+    return [*findings.sentences, *([TableBlock(findings.table, f"{findings.title}.")] if findings.table else [])]
 
 
 def _run_blocks(run: RunOutputs) -> Blocks:
@@ -59,7 +70,7 @@ def _run_blocks(run: RunOutputs) -> Blocks:
         "n/a" if np.isnan(value) else style.format(value)
         for value, (_, style) in zip(values, QUALITY_HEADINGS.values(), strict=True)
     ]
-    quality = Table(
+    quality = TableBlock(
         [[heading for heading, _ in QUALITY_HEADINGS.values()], cells],
         "Quality figures. Motion r is the correlation of framewise displacement (FD) with signal change, before and "
         "after denoising; near zero is good.",
@@ -77,7 +88,7 @@ def _run_blocks(run: RunOutputs) -> Blocks:
         _timeline(run, record, keep, carpets),
         _connectome(run, record, series, table.header),
         *(_describe_coverage(run, name, record["Settings"]["MinCoverage"]) for name in record["Atlases"]),
-        *(_lesion_blocks(run) if run.lesion_record.exists() else []),
+        *_lesion_blocks(run),
     ]
 
 
@@ -131,30 +142,31 @@ def _describe_coverage(run: RunOutputs, atlas: str, threshold: float) -> str:
     table = read_table(run.coverage(atlas))
     shares = table.numbers(["coverage"])[:, 0]
     lost = [name for name, share in zip(table.texts("Node"), shares, strict=True) if share < threshold or not share]
-    listed = f" Missing: {some(lost)}." if lost else ""
+    listed = f" Missing: {abridged_list(lost)}." if lost else ""
     return f"{atlas}: {len(table) - len(lost)} of {len(table)} parcels have a series.{listed}"
 
 
 def _lesion_blocks(run: RunOutputs) -> Blocks:
-    record = read_json(run.lesion_record)
+    result = read_result(lesion_place(run.root, run.entities))
+    if result is None or result.why_outdated:
+        return []
+    record = read_json(run.lesion_sidecar)
     table = read_table(run.overlap(record["Atlas"]))
     shares, names = table.numbers(["overlap"])[:, 0], table.texts("name")
     rows = [[names[row], f"{shares[row]:.0%}"] for row in np.argsort(-shares, kind="stable") if shares[row] > 0]
-    overlap = Table(
+    overlap = TableBlock(
         [["Parcel", "Covered by the lesion"], *rows], f"The parcels of {record['Atlas']} that the lesion touches."
     )
     space = run.entities["space"]
     atlas = stored_atlas(run.root, record["Atlas"], space, read_sidecar(table.path)["AtlasChecksum"])
-    images = [run.lesion_record.with_name(name) for name in record["Images"]]
+    images = [run.lesion_sidecar.with_name(name) for name in record["Images"]]
     if atlas is None or space == "fsLR":
         return [overlap]
     if space in FSAVERAGE_VERTICES:
         inside = np.concatenate([read_gifti(path).darrays[0].data[: fsaverage.VERTICES] > 0 for path in images])
         assert atlas.fsaverage5_labels is not None
-        picture, view = (
-            pictures.lesion_surface(inside, atlas.fsaverage5_labels),
-            "Lateral and medial views of the inflated cortex",
-        )
+        picture = pictures.lesion_surface(inside, atlas.fsaverage5_labels)
+        view = "Lateral and medial views of the inflated cortex"
     else:
         values, grid = read_volume(images[0])
         picture = pictures.lesion_slices(values > 0, atlas.on(grid, images[0])[0], grid)

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from bids_app.atlases import fsaverage
-from bids_app.atlases.geometry import Grid
 from bids_app.atlases.grouping import grouped_order
+from bids_app.io.geometry import Grid
 from bids_app.signals.connectivity import standardise
 
 MAX_CARPET_ROWS = 200

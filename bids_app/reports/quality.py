@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from bids_app.dataset.files import read_sidecar
-from bids_app.dataset.tables import Table as StoredTable
-from bids_app.dataset.tables import read_table
+from bids_app.evaluation.association import motion_association
+from bids_app.io.files import read_sidecar
+from bids_app.io.tables import TextTable, read_table
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.figures import draw
-from bids_app.reports.page import Figure, Section, Table
+from bids_app.reports.page import Blocks, Figure, Section, TableBlock
 
 MAX_GROUPS = 30
 
@@ -24,13 +24,13 @@ def sections(folder: Path) -> list[Section]:
         for row in zip(*map(people.texts, ("participant_id", "used", "reason")), strict=True)
         if row[2] != "n/a"
     ]
-    blocks: list[str | Figure | Table] = [
+    blocks: Blocks = [
         f"{used.sum()} of {len(used)} people were used.",
         *read_sidecar(people.path)["Notes"],
     ]
     if listed:
         blocks.append(
-            Table(
+            TableBlock(
                 [["Person", "Used at all", "Reason"], *listed], "Who is missing from an analysis or the table, and why."
             )
         )
@@ -44,7 +44,7 @@ def sections(folder: Path) -> list[Section]:
     return [Section("Quality", blocks)]
 
 
-def _motion_by_group(people: StoredTable, motion: np.ndarray) -> list[Figure]:
+def _motion_by_group(people: TextTable, motion: np.ndarray) -> list[Figure]:
     panels = {}
     for title, column in (("class", "label"), ("site", "site")):
         names = np.where(np.isfinite(motion), people.texts(column), "n/a")
@@ -69,10 +69,9 @@ def _motion_by_group(people: StoredTable, motion: np.ndarray) -> list[Figure]:
             axes.set(xlabel="Mean framewise displacement (mm)", title=f"By {title}")
             axes.invert_yaxis()
 
+    p_values = {title: motion_association(*_long_form(groups)) for title, groups in panels.items()}
     tests = "".join(
-        f" Difference by {title}: Kruskal-Wallis p = {stats.kruskal(*groups.values()).pvalue:.2g}."
-        for title, groups in panels.items()
-        if len(groups) > 1 and np.ptp(np.concatenate(list(groups.values())))
+        f" Difference by {title}: Kruskal-Wallis p = {p:.2g}." for title, p in p_values.items() if np.isfinite(p)
     )
     height = 1.8 + 0.2 * max(map(len, panels.values()))
     return [
@@ -85,12 +84,15 @@ def _motion_by_group(people: StoredTable, motion: np.ndarray) -> list[Figure]:
     ]
 
 
+def _long_form(groups: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    return np.repeat(list(groups), list(map(len, groups.values()))), np.concatenate(list(groups.values()))
+
+
 def _motion_and_connectivity(path: Path) -> Figure:
     correlations, people = read_table(path).numbers(["r"])[:, 0], read_sidecar(path)["People"]
     correlations = correlations[np.isfinite(correlations)]
-    chance = stats.beta(
-        people / 2 - 1, people / 2 - 1, loc=-1, scale=2
-    )  # Pearson's r between unrelated normal variables
+    # Pearson's r between unrelated normal variables.
+    chance = stats.beta(people / 2 - 1, people / 2 - 1, loc=-1, scale=2)
 
     def paint(figure: Any) -> None:
         axes = figure.subplots()

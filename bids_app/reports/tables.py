@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.dataset.files import reading
-from bids_app.dataset.outputs import MISSING
+from bids_app.io.files import reading
+from bids_app.io.outputs import MISSING
 
 # These stay text even where they look like numbers.
 TEXT_COLUMNS = (

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from bids_app.errors import UsageError
-from bids_app.runtime.progress import say
+from bids_app.runtime.progress import announce
 
 
 def choose_device(name: str) -> torch.device:
@@ -16,11 +16,11 @@ def choose_device(name: str) -> torch.device:
     device = torch.device("cuda" if name == "auto" else name)
     problem = _why_unusable(device)
     if problem is None:
-        say(f"Device: {device} ({torch.cuda.get_device_name(device)})")
+        announce(f"Device: {device} ({torch.cuda.get_device_name(device)})")
         return device
     if name != "auto":
         raise UsageError(f"--device {name} cannot be used: {problem}. Use --device cpu to run without a GPU.")
-    say(f"Device: cpu ({problem})")
+    announce(f"Device: cpu ({problem})")
     return torch.device("cpu")
 
 

@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 10.0
 
 
-def say(message: str) -> None:
+def announce(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
@@ -41,5 +41,5 @@ def _with_lines(items: Iterable[Item], description: str, total: int | None) -> I
         yield item
         now = time.monotonic()
         if done == total or now - last_line >= SECONDS_BETWEEN_LINES:
-            say(f"{description}: {done}/{total or '?'} ({now - start:.0f} s)")
+            announce(f"{description}: {done}/{total or '?'} ({now - start:.0f} s)")
             last_line = now

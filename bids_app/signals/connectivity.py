@@ -15,15 +15,33 @@ def standardise(series: np.ndarray) -> np.ndarray:
 
 
 def pearson(series: np.ndarray) -> np.ndarray:
-    """Plain Pearson correlations between the columns of frames x parcels, NaN for a missing parcel."""
+    """Correlate every pair of parcels, with no shrinkage.
+
+    Parameters
+    ----------
+    series : ndarray of shape (frames, parcels)
+
+    Returns
+    -------
+    ndarray of shape (parcels, parcels)
+        Pearson's r, or NaN for a parcel that is flat or has a gap.
+    """
     scores = standardise(series)
     return np.clip(scores.T @ scores / len(scores), -1, 1)
 
 
 def fisher_connectome(runs: Sequence[np.ndarray]) -> np.ndarray:
-    """The frame-weighted mean of the runs' Fisher-z matrices, with a zero diagonal.
+    """Average one person's runs into a connectome.
 
-    Each connection is averaged over the runs that hold both its parcels, and is NaN where none does.
+    Parameters
+    ----------
+    runs : list of ndarray, each of shape (frames, parcels)
+
+    Returns
+    -------
+    ndarray of shape (parcels, parcels)
+        Each connection's Fisher z, as a frame-weighted mean over the runs that hold both its parcels, and NaN where
+        none does. The diagonal is zero.
     """
     total = frames = np.zeros((), dtype=runs[0].dtype)
     for run in runs:

@@ -1,7 +1,6 @@
 """Detrending and band-pass filtering around censored frames."""
 
 import numpy as np
-from scipy import signal
 
 from bids_app.errors import InputError
 
@@ -13,16 +12,28 @@ def check_band(band: tuple[float, float], repetition_time: float) -> None:
     if max(band) >= nyquist:
         raise InputError(
             f"a repetition time of {repetition_time:g} s resolves only frequencies below {nyquist:.3g} Hz, so "
-            f"--band-pass {band[0]:g} {band[1]:g} is impossible. Lower the edge, or turn it off with 0"
+            f"the band {band[0]:g} to {band[1]:g} Hz is impossible"
         )
 
 
 def band_pass(signals: np.ndarray, keep: np.ndarray, repetition_time: float, band: tuple[float, float]) -> np.ndarray:
-    """Detrend and filter frames x columns (zero-phase Butterworth), and return the frames in `keep`.
+    """Detrend and filter each column (zero-phase Butterworth, order 2), around the censored frames.
 
-    The others are trimmed at the ends and interpolated in between, so their values never matter.
-    A band edge of 0 is off.
+    Parameters
+    ----------
+    signals : ndarray of shape (frames, columns)
+    keep : ndarray of bool, of shape (frames,)
+        The other frames are trimmed at the ends and interpolated in between, so their values never matter.
+    repetition_time : float
+        In seconds.
+    band : (float, float)
+        The low and high edge, in Hz. An edge of 0 is off.
+
+    Returns
+    -------
+    ndarray of shape (kept frames, columns)
     """
+    keep = np.asarray(keep, dtype=bool)
     check_band(band, repetition_time)
     kept = np.flatnonzero(keep) - np.argmax(keep)
     filled = _detrend(_interpolate(signals[keep].astype(np.float64), kept))
@@ -42,8 +53,10 @@ def _detrend(values: np.ndarray) -> np.ndarray:
 
 
 def _butterworth(values: np.ndarray, repetition_time: float, low: float, high: float) -> np.ndarray:
-    edges, kind = ([low, high], "bandpass") if low and high else (low, "highpass") if low else (high, "lowpass")
+    from scipy import signal  # half a second to import, which a call that filters nothing need not spend
+
+    kind = "bandpass" if low and high else "highpass" if low else "lowpass"
+    edges = [low, high] if low and high else low or high
     sections = signal.butter(ORDER, edges, kind, fs=1 / repetition_time, output="sos")
-    return np.asarray(
-        signal.sosfiltfilt(sections, values, axis=0, padlen=min(3 * (2 * len(sections) + 1), len(values) - 1))
-    )
+    padding = min(3 * (2 * len(sections) + 1), len(values) - 1)
+    return np.asarray(signal.sosfiltfilt(sections, values, axis=0, padlen=padding))

@@ -26,7 +26,22 @@ class ParcelSums:
 
 
 def parcellate(series: np.ndarray, labels: np.ndarray, keep: np.ndarray | None = None) -> np.ndarray:
-    """Means of frames x locations over the parcels numbered from 1 in `labels`. Frames not in `keep` give 0."""
+    """Average voxels or vertices within parcels.
+
+    Parameters
+    ----------
+    series : ndarray of shape (frames, locations)
+        Locations that are flat or not finite in a kept frame are left out.
+    labels : ndarray of int, of shape (locations,)
+        Each location's parcel, numbered from 1; 0 is none.
+    keep : ndarray of bool, of shape (frames,), optional
+        The other frames are never looked at, and give 0.
+
+    Returns
+    -------
+    ndarray of shape (frames, parcels)
+        NaN for a parcel with no usable location.
+    """
     total = ParcelSums.empty(len(series), int(labels.max()))
     accumulate(lambda: [series], [labels], np.ones(len(series), dtype=bool) if keep is None else keep, [total])
     return total.means()

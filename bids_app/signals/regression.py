@@ -4,7 +4,19 @@ import numpy as np
 
 
 def regress(signals: np.ndarray, confounds: np.ndarray) -> np.ndarray:
-    """The residuals of frames x columns after least squares on an intercept and `confounds`. NaN columns stay NaN."""
+    """Remove confounds, and an intercept, by least squares.
+
+    Parameters
+    ----------
+    signals : ndarray of shape (frames, columns)
+    confounds : ndarray of shape (frames, regressors)
+        Filter them as the signals were filtered, or regression puts back what the filter removed.
+
+    Returns
+    -------
+    ndarray of shape (frames, columns)
+        The residuals. A column of NaN stays NaN.
+    """
     design = np.column_stack([np.ones(len(signals)), confounds])
     norms = np.linalg.norm(design, axis=0)
     # Unit columns, or the rank test would drop squared rotations (1e-8) beside a squared global signal (1e6).

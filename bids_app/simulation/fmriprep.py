@@ -10,10 +10,10 @@ from isal import igzip
 from scipy import ndimage
 
 from bids_app.atlases.catalogue import load_atlas
-from bids_app.atlases.geometry import Grid
-from bids_app.dataset.files import sidecar_of, write_bytes, write_json
-from bids_app.dataset.images import write_image
-from bids_app.dataset.outputs import write_table
+from bids_app.io.files import sidecar_of, write_bytes, write_json
+from bids_app.io.geometry import Grid
+from bids_app.io.images import write_image
+from bids_app.io.outputs import write_table
 from bids_app.runtime.progress import track
 from bids_app.simulation.cohort import BIOTYPES, SimulatedCohort, simulate_cohort
 from bids_app.simulation.scanner import paint, simulate_acquisition

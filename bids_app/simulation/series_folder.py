@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from bids_app.atlases.atlas import Atlas
-from bids_app.dataset.files import write_json
-from bids_app.dataset.maps import write_map
-from bids_app.dataset.outputs import write_matrix, write_table
+from bids_app.atlases.maps import write_map
+from bids_app.io.files import write_json
+from bids_app.io.outputs import write_matrix, write_table
 from bids_app.simulation.cohort import SimulatedCohort
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bids_app.atlases.atlas import Atlas
-from bids_app.atlases.geometry import Grid
 from bids_app.biotyping.model import Biotyper
 from bids_app.biotyping.profiler import LesionProfiler
 from bids_app.biotyping.shams import Shams, place_shams
+from bids_app.io.geometry import Grid
 from bids_app.signals.connectivity import fisher_connectome
 from bids_app.simulation.cohort import SimulatedCohort, simulate_cohort
 

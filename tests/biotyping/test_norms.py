@@ -7,9 +7,10 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import adjusted_rand_score
 
 from bids_app.biotyping import communities
-from bids_app.biotyping.adjustment import Adjustment
+from bids_app.biotyping.norms import require_separable
 from bids_app.biotyping.profiler import Connectomes, LesionProfiler
 from bids_app.errors import InputError, TooFewError
+from bids_app.estimators import CovariateEncoder
 
 HALVES = np.arange(30) // 15
 LESION = np.array([3, 4])
@@ -109,10 +110,9 @@ def test_the_mixtures_normaliser_follows_the_bessel_function():
 
 def test_covariates_are_encoded_and_their_gaps_explained():
     controls = pd.DataFrame({"age": [20.0, 30, 45, 50], "site": ["A", "b", "a", "c"]})
-    adjustment = Adjustment.learn(controls)
-    np.testing.assert_array_equal(adjustment.encode(controls), [[20, 0, 0], [30, 1, 0], [45, 0, 0], [50, 0, 1]])
-    assert adjustment.problem(pd.Series({"age": 9.0, "site": "B"})) is None
-    assert "no control has site 'd'" in adjustment.problem(pd.Series({"age": 9.0, "site": "d"}))
-    assert "no value of age" in adjustment.problem(pd.Series({"age": np.nan, "site": "a"}))
+    encoder = CovariateEncoder(standardise=False, drop_first=True).fit(controls)
+    np.testing.assert_array_equal(encoder.transform(controls), [[20, 0, 0], [30, 1, 0], [45, 0, 0], [50, 0, 1]])
+    new = pd.DataFrame({"age": [9.0, 9.0, np.nan], "site": ["B", "d", "a"]})
+    assert encoder.unknown(new).to_numpy().tolist() == [[False, False], [False, True], [True, False]]
     with pytest.raises(InputError, match="constant or follows from the others"):
-        adjustment.check_separable(np.column_stack([controls["age"], 12 * controls["age"]]))
+        require_separable(np.column_stack([controls["age"], 12 * controls["age"]]), ["years", "months"])

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict
 
-from bids_app.biotyping.model import Biotyper
+from bids_app.biotyping import BiotypeClassifier, Biotyper, place_shams
 from bids_app.biotyping.validation import (
     INFORMED,
     NAIVE,
     RANDOM,
     SIZE_PLACE,
-    UNLABELLED,
     Validator,
-    cross_validate,
+    held_out_scores,
     size_and_place,
 )
 
@@ -29,7 +29,7 @@ def validator(strong):
 
 def test_a_folds_predictions_are_those_of_a_model_that_never_saw_its_patients(strong, validator):
     design = validator.designs(EVERYONE, 10)[INFORMED]
-    found = cross_validate(design, strong.histology[:, None] == 1)[0, :, 0]
+    found = held_out_scores(design, strong.histology[:, None] == 1)[0, :, 0]
     assert (design.held_out.sum(axis=1) == 1).all()
     for held in design.held_out[0]:
         kept = np.flatnonzero(~held)
@@ -43,14 +43,14 @@ def test_a_folds_predictions_are_those_of_a_model_that_never_saw_its_patients(st
 def test_a_patients_own_label_never_reaches_their_prediction(strong, validator):
     labellings = (strong.histology[:, None] == 1) ^ np.eye(27, 28, dtype=bool)
     for design in validator.designs(EVERYONE, 10).values():
-        scores = cross_validate(design, labellings)
+        scores = held_out_scores(design, labellings)
         np.testing.assert_array_equal(scores[:, np.arange(27), np.arange(27)], scores[..., 27])
 
 
 def test_metrics_equal_scikit_learns(strong, validator):
     truth, metrics = strong.histology, validator.validate(strong.histology).metrics.set_index("model")
     for model, design in validator.designs(EVERYONE, 10).items():
-        scores = cross_validate(design, truth[:, None] == 1)[..., 0]
+        scores = held_out_scores(design, truth[:, None] == 1)[..., 0]
         expected = [
             [np.mean((p > 0.5) == truth), balanced_accuracy_score(truth, p > 0.5), roc_auc_score(truth, p)]
             for p in scores
@@ -84,6 +84,21 @@ def test_p_values_of_random_labels_are_uniform(validator):
 
 
 def test_unlabelled_patients_are_not_scored(strong, validator):
-    result = validator.validate(np.where(np.arange(27) % 4, strong.histology, UNLABELLED))
+    result = validator.validate(np.where(np.arange(27) % 4, strong.histology, np.nan))
     assert list(result.probabilities.index) == [patient for patient in range(27) if patient % 4]
     assert set(result.metrics["n"]) == {20}
+
+
+@pytest.mark.parametrize("classes", [("IIa", "IIb"), (1, 2), (-1, 1)], ids=str)
+def test_the_classifier_in_scikit_learn_is_the_biotyper_of_each_fold(strong, classes):
+    labels, folds = np.array(classes)[strong.histology], KFold(3)
+    classifier = BiotypeClassifier(strong.profiler, strong.controls, n_biotypes=2)
+    found = cross_val_predict(classifier, strong.lesions, labels, cv=folds, method="predict_proba")
+    train, test = next(folds.split(labels))
+    lesions = [strong.lesions[patient] for patient in train]
+    shams = place_shams(strong.profiler, strong.controls, None, lesions)
+    biotyper = Biotyper(2).fit(lesions, shams, {"y": strong.histology[train]})
+    np.testing.assert_allclose(
+        found[test, 1], biotyper.predict_proba([strong.lesions[patient] for patient in test], "y")
+    )
+    assert classifier.fit(strong.lesions, labels).score(strong.lesions, labels) > 0.7

@@ -161,13 +161,13 @@ def test_a_saved_model_profiles_one_patient_as_the_cohort_did(centre, results, t
 
 def test_ungrouped_classes_are_explained_and_a_rerun_leaves_nothing_stale(centre, results, tmp_path, capsys):
     out = shutil.copytree(results.parents[1], tmp_path / "out")
-    stale = out / centre.tiny / "func" / f"{centre.tiny}_stat-z_desc-patch9_statmap.nii.gz"
-    stale.touch()
+    (own := out / centre.tiny / "func" / f"{centre.tiny}_stat-z_desc-patch9_statmap.nii.gz").touch()
     assert centre.run(out, "--biotypes", 1) == 0
     assert "outcome is not predicted: it has 5 classes" in " ".join(capsys.readouterr().out.split())
     assert read(out / "group" / "biotyping" / "metrics.tsv").empty
     assert set(read(out / "group" / "biotyping" / "patches.tsv")["biotype"]) == {1}
-    assert not stale.exists()
+    assert own.exists()
+    assert len(list(out.glob("sub-*/func/*_statmap.nii.gz"))) == 1 + len(read(out / "group/biotyping/patches.tsv"))
     assert centre.run(out, "--biotype-targets", "outcome") == 1
     assert "--recode outcome:" in capsys.readouterr().err
 

@@ -5,7 +5,8 @@ from bids_app.classification.importance import covariates_that_give_the_site
 from bids_app.classification.parcel_encoder import ParcelEncoder
 from bids_app.classification.sample import Sample
 from bids_app.classification.similarity import half_scan_similarity
-from bids_app.classification.subtypes import find_subtypes, motion_association, site_association
+from bids_app.classification.subtypes import find_subtypes
+from bids_app.evaluation.association import motion_association, site_association
 
 
 def test_planted_subtypes_are_found_and_ordered_by_size():

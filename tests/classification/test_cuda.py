@@ -4,9 +4,9 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
+from bids_app.classification import make_model
 from bids_app.classification.chebyshev_encoder import ChebyshevEncoder
-from bids_app.classification.models import make_model
-from bids_app.classification.state import export, restore
+from bids_app.estimators import from_state, to_state
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 NETWORKS = ["cgl-plus", "cgl-dgc", "population-gcn", "mlp"]
@@ -17,7 +17,7 @@ def test_a_model_trained_on_a_gpu_is_repeatable_and_loads_on_a_cpu(cohort, name)
     (sample, labels), (new, _) = cohort(300, parcels=40), cohort(20, parcels=40, seed=1)
     first, again = (make_model(name, 5, device="cuda").fit(sample, labels) for _ in range(2))
     assert_array_equal(first.predict_proba(new), again.predict_proba(new))
-    assert_allclose(restore(*export(first), "cpu").predict_proba(new), first.predict_proba(new), atol=1e-3)
+    assert_allclose(from_state(to_state(first), "cpu").predict_proba(new), first.predict_proba(new), atol=1e-3)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -29,7 +29,7 @@ def test_more_epochs_make_the_host_wait_no_more_often(cohort, name):
         torch.cuda.set_sync_debug_mode("warn")
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                model.steps[0].fit(sample, labels) if name == "cgl-plus" else model.fit(sample, labels)
+                model.encoder.fit(sample, labels) if name == "cgl-plus" else model.fit(sample, labels)
         finally:
             torch.cuda.set_sync_debug_mode("default")
         return sum("synchronizing" in str(warning.message) for warning in caught)

@@ -27,7 +27,7 @@ def test_ledoit_wolf_equals_scikit_learns(frames, parcels, seed):
 
 def test_a_view_has_fisher_z_nodes_and_partial_correlation_edges_and_each_run_adds_three():
     runs = [series(), series(seed=1)]
-    views, window = Scan(runs).views, runs[1][20:40]
+    views, window = Scan(runs).views(), runs[1][20:40]
     assert len(views) == 6
     precision = LedoitWolf().fit((window - window.mean(axis=0)) / window.std(axis=0)).precision_
     partial = precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
@@ -38,8 +38,8 @@ def test_amplitude_ignores_units_and_survives_standardising():
     run = series() * np.arange(1, 7, dtype=np.float32)
     run[:, 1] = np.nan
     expected = np.log(run.std(axis=0)) - np.nanmedian(np.log(run.std(axis=0)))
-    assert_allclose(Scan([run * 1000]).amplitude, expected, atol=1e-5)
-    assert_allclose(Scan([run / run.std(axis=0)], [run.std(axis=0)]).amplitude, expected, atol=1e-5)
+    assert_allclose(Scan([run * 1000]).amplitude(), expected, atol=1e-5)
+    assert_allclose(Scan([run / run.std(axis=0)], [run.std(axis=0)]).amplitude(), expected, atol=1e-5)
 
 
 def test_tangent_features_equal_scipys_matrix_functions():
@@ -72,7 +72,7 @@ def test_covariates_are_imputed_and_scaled_from_the_training_people():
     encoder = CovariateFeatures().fit(Sample([None] * 3, training))
     half = np.sqrt(0.5)
     assert_allclose(encoder.transform(Sample([None] * 3, new)), [[2, -half, half, 0], [0] * 4, [5, 0, 0, 0]], atol=1e-6)
-    assert encoder.unknown_values(Sample([None] * 3, new)) == {"age": 1, "sex": 2}
+    assert encoder.unknown(Sample([None] * 3, new)).sum().to_dict() == {"age": 1, "sex": 2, "same": 0}
     with pytest.raises(InputError, match="lack: sex"):
         encoder.transform(Sample([None] * 3, new.drop(columns="sex")))
     with pytest.raises(InputError, match=r"age was a number.*'old'"):

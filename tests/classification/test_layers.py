@@ -44,7 +44,7 @@ def test_edge_convolution_equals_edgeconv():
     nodes, own, linear = torch.randn(30, 5), EdgeConvolution(5, 7), nn.Linear(10, 7)
     stock = EdgeConv(nn.Sequential(linear, nn.ReLU()), aggr="mean")
     linear.load_state_dict({"weight": torch.cat([own.own.weight, own.difference.weight], dim=1), "bias": own.own.bias})
-    edges = edges_from(nearest(nodes, 25))
+    edges = edges_from(nearest(nodes, 25, 20))
     assert_close(own(nodes, edges), stock(nodes, edges))
 
 
@@ -53,7 +53,7 @@ def test_neighbours_are_the_nearest_training_people(references):
     nodes = torch.randn(references + 40, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     search = NearestNeighbors(n_neighbors=min(20, references - 1)).fit(nodes[:references].numpy())
     expected = [*search.kneighbors()[1].tolist(), *search.kneighbors(nodes[references:].numpy())[1].tolist()]
-    assert nearest(nodes, references).tolist() == expected
+    assert nearest(nodes, references, 20).tolist() == expected
 
 
 def test_losses_follow_the_papers_formulas():
@@ -91,5 +91,5 @@ def test_batches_shrink_until_they_fit():
         return batch
 
     assert with_batch_that_fits(lambda batch: work(batch, 30), 100) == 25
-    with pytest.raises(InputError, match="--device cpu"):
+    with pytest.raises(InputError, match="on the CPU"):
         with_batch_that_fits(lambda batch: work(batch, 1), 100)

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,14 +8,15 @@ from torch import as_tensor
 
 from bids_app.classification import cross_validation, population_graph
 from bids_app.classification.cross_validation import make_folds, predict_fold
-from bids_app.classification.models import RECIPES, make_model
+from bids_app.classification.models import MODELS as RECIPES
+from bids_app.classification.models import make_model, whole_models
 from bids_app.classification.population_graph import Nodes, PopulationGraph
-from bids_app.classification.sample import UNLABELLED, Sample
-from bids_app.classification.state import export, restore
+from bids_app.classification.sample import Sample
 from bids_app.errors import InputError
+from bids_app.estimators import to_state
 from bids_app.evaluation.metrics import auc, calibration_error
 
-MODELS = list(RECIPES)
+MODELS = whole_models()
 IMAGING = [name for name in MODELS if RECIPES[name].imaging]
 
 
@@ -38,7 +37,7 @@ def with_gaps(runs, rng):
 def test_every_imaging_model_finds_a_planted_effect(cohort, classes):
     rng = np.random.default_rng(0)
     sample, labels = cohort(150, lambda runs: with_gaps(runs, rng), False, classes=classes, frames=120, effect=2.0)
-    labels[::10] = UNLABELLED
+    labels = np.where(np.arange(150) % 10, labels, np.nan)
     found = mean_aucs(sample, labels, IMAGING, make_folds(labels, sample.sites, folds=3)[:1], epochs=25)
     assert min(found.values()) > 0.8, found
 
@@ -68,18 +67,7 @@ def test_held_out_people_change_no_fitted_parameter(cohort, monkeypatch):
     after = predict_fold(changed, labels ^ held, fold, MODELS, epochs=2)
     assert not np.allclose(before["cgl-plus"], after["cgl-plus"])
     for first, second in zip(fitted[: len(MODELS)], fitted[len(MODELS) :], strict=True):
-        np.testing.assert_equal(export(first), export(second))
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_a_restored_model_scores_a_person_the_same_alone_or_in_a_batch(cohort, name):
-    (sample, labels), (new, _) = cohort(), cohort(5, seed=1)
-    model = make_model(name, epochs=2).fit(sample, labels)
-    structure, arrays = export(model)
-    restored = restore(json.loads(json.dumps(structure)), arrays)
-    alone = np.concatenate([restored.predict_proba(new[np.array([row])]) for row in range(5)])
-    assert_allclose(alone, model.predict_proba(new), atol=1e-6)
-    assert_allclose(alone.sum(axis=1), 1)
+        np.testing.assert_equal(to_state(first), to_state(second))
 
 
 def test_the_seed_decides_the_result(cohort):
@@ -89,11 +77,6 @@ def test_the_seed_decides_the_result(cohort):
     )
     assert_array_equal(first, again)
     assert not np.allclose(first, other)
-
-
-def test_a_saved_model_can_name_only_our_own_classes():
-    with pytest.raises(InputError, match="damaged"):
-        restore({"kind": "Popen", "fields": {}}, {})
 
 
 def test_cgl_plus_is_calibrated(cohort):
@@ -142,7 +125,7 @@ def test_edge_weights_follow_the_marginal_likelihood():
 
 
 def test_unlabelled_people_are_never_tested_nor_trained_on_when_their_site_is_held_out():
-    labels, sites = np.array([0, 1, 0, 1, UNLABELLED] * 2), np.repeat(["a", "b"], 5)
+    labels, sites = np.array([0, 1, 0, 1, np.nan] * 2), np.repeat(["a", "b"], 5)
     fold = make_folds(labels, sites, by_site=True)[0]
     assert (list(fold.test), list(fold.train)) == ([0, 1, 2, 3], [5, 6, 7, 8, 9])
     with pytest.raises(InputError, match="site a leaves a class"):

@@ -3,33 +3,42 @@
 import json
 from dataclasses import replace
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.classification_scale import as_study
-from bids_app.classification.models import RECIPES
-from bids_app.dataset.participants import load_participants
+from benchmarks.classification_scale import as_study, classify
+from bids_app.analyses.classification import folds as classification_folds
+from bids_app.analyses.classification.report import sections
+from bids_app.analyses.classification.scoring import ClassificationScorer
+from bids_app.classification.models import whole_models
+from bids_app.cohort.participants import load_participants
 from bids_app.errors import InputError, UsageError
-from bids_app.reports.classification import sections
 from bids_app.reports.page import Figure, write_page
-from bids_app.runtime.saved import load_model
+from bids_app.results.models import read_model
+from bids_app.results.places import Place
+from bids_app.results.publishing import Draft
 from bids_app.settings import Settings
 from bids_app.simulation.case_control import affected_parcels, simulate_case_control
-from bids_app.workflows import classification, classification_folds
 
 
 def make_study(folder, people=12, edit=None, simulate=None, **options):
-    """`edit` changes the participant table."""
+    """A study and its settings. `edit` changes the participant table."""
     defaults = {"epochs": 2, "device": "cpu", "models": ("cgl-plus",)}
     settings = Settings(folder, folder / "out", **defaults | options)
     simulated = simulate_case_control(people, **{"parcels": 12, "frames": 90, "effect": 1.5} | (simulate or {}))
-    study, path = as_study(simulated, replace(settings, covariates=())), folder / "participants.tsv"
+    study, path = as_study(simulated, settings), folder / "participants.tsv"
     if edit:
         edit(pd.read_csv(path, sep="\t")).to_csv(path, sep="\t", index=False)
-    return replace(study, settings=settings, participants=load_participants(path, study.cohort.ids, settings))
+    return replace(study, participants=load_participants(path, study.cohort.ids, settings.table)), settings
+
+
+def run(made):
+    findings, folder = classify(*made)
+    return SimpleNamespace(**vars(findings), folder=folder)
 
 
 def read(findings, name):
@@ -44,7 +53,7 @@ def finished(tmp_path_factory):
 
     options = {"covariates": ("age", "sex", "scanner"), "models": (), "repeats": 2, "folds": 3}
     study = make_study(tmp_path_factory.mktemp("study"), 80, edit, **options)
-    return study, classification.run(study)
+    return study[0], run(study)
 
 
 def test_every_labelled_person_is_predicted_once_by_each_default_model(finished):
@@ -86,7 +95,7 @@ def test_findings_do_not_credit_imaging_that_only_reveals_the_site(tmp_path):
     def by_site(table):
         return table.assign(diagnosis=np.where((table.site == "site1") ^ (table.index % 7 == 0), "case", "control"))
 
-    findings = classification.run(make_study(tmp_path, 100, by_site, {"effect": 0, "parcels": 40, "frames": 200}))
+    findings = run(make_study(tmp_path, 100, by_site, {"effect": 0, "parcels": 40, "frames": 200}))
     assert read(findings, "summary").auc[0] > 0.7
     assert "Imaging did not clearly tell the classes apart within sites" in " ".join(findings.sentences)
 
@@ -103,15 +112,15 @@ def test_the_report_shows_markup_as_text(finished, tmp_path):
 def test_the_saved_model_scores_one_person_as_the_final_model_did(finished, tmp_path):
     study, findings = finished
     cohort = replace(study.cohort, people=study.cohort.people[1:2])
-    table = load_participants(study.settings.bids_dir / "participants.tsv", cohort.ids, study.settings)
-    alone = replace(study, cohort=cohort, participants=table)
-    scored = classification.score(alone, load_model(findings.folder), lambda name: tmp_path / name)
+    alone = replace(study, cohort=cohort, participants=study.participants.of(cohort.ids))
+    ClassificationScorer().score(alone, read_model(findings.folder), Draft(Place(tmp_path, "."), None, tmp_path))
+    scored = SimpleNamespace(folder=tmp_path)
     assert read(scored, "predictions").probability[0] == pytest.approx(read(findings, "unlabelled").probability[1])
 
 
 def test_an_interrupted_run_resumes_unless_its_inputs_changed(tmp_path, monkeypatch):
     study, predict, calls = make_study(tmp_path, folds=3), classification_folds.predict_fold, []
-    expected = read(classification.run(study), "predictions")
+    expected = read(run(study), "predictions")
 
     def interrupted(sample, labels, fold, *rest):
         calls.append(fold.fold)
@@ -122,15 +131,15 @@ def test_an_interrupted_run_resumes_unless_its_inputs_changed(tmp_path, monkeypa
     monkeypatch.setattr(classification_folds, "predict_fold", interrupted)
     for each in (study, make_study(tmp_path, simulate={"seed": 1}, folds=3)):
         with pytest.raises(KeyboardInterrupt):
-            classification.run(each)
-    pd.testing.assert_frame_equal(read(classification.run(study), "predictions"), expected)
+            run(each)
+    pd.testing.assert_frame_equal(read(run(study), "predictions"), expected)
     assert calls == [1, 2, 3, 1, 2, 3, 3]
 
 
 def test_six_people_are_enough_for_every_model(tmp_path):
-    findings = classification.run(make_study(tmp_path, 6, models=tuple(RECIPES), covariates=("age", "sex")))
+    findings = run(make_study(tmp_path, 6, models=tuple(whole_models()), covariates=("age", "sex")))
     table = read(findings, "predictions")
-    assert len(table) == 6 * len(RECIPES)
+    assert len(table) == 6 * len(whole_models())
     assert table.probability.between(0, 1).all()
     assert "too small for 5 folds" in findings.sentences[0]
     assert len(sections(findings.folder)) == 3
@@ -140,7 +149,7 @@ def test_three_classes_by_site_with_a_site_of_one_class(tmp_path):
     def edit(table):
         return table.assign(site=table.site.mask((table.diagnosis == "control") & (table.index < 9), "only controls"))
 
-    findings = classification.run(make_study(tmp_path, 36, edit, {"classes": 3}, cv="site"))
+    findings = run(make_study(tmp_path, 36, edit, {"classes": 3}, cv="site"))
     pooled = read(findings, "metrics").query("site == 'all'")
     assert list(pooled.auc.isna()) == [True, False, False]
     assert read(findings, "summary").auc[0] == pytest.approx(pooled.auc.mean())
@@ -149,11 +158,9 @@ def test_three_classes_by_site_with_a_site_of_one_class(tmp_path):
 
 
 def test_with_no_target_the_population_is_still_described(tmp_path):
-    study = make_study(tmp_path, edit=lambda table: table.drop(columns=["diagnosis", "site"]))
+    study, settings = make_study(tmp_path, edit=lambda table: table.drop(columns=["diagnosis", "site"]))
     short = replace(study.cohort.people[0], runs=(study.cohort.people[0].runs[0][:10],))
-    findings = classification.run(
-        replace(study, cohort=replace(study.cohort, people=(short, *study.cohort.people[1:])))
-    )
+    findings = run((replace(study, cohort=replace(study.cohort, people=(short, *study.cohort.people[1:]))), settings))
     written = {path.stem for path in findings.folder.glob("*.tsv")}
     assert written == {"embeddings", "graph", "layout", "similarity", "subtypes", "subtype_tests"}
     assert list(read(findings, "embeddings").participant_id) == study.cohort.ids[1:]
@@ -175,4 +182,4 @@ def test_with_no_target_the_population_is_still_described(tmp_path):
 )
 def test_mistakes_are_explained(tmp_path, options, error, message):
     with pytest.raises(error, match=message):
-        classification.run(make_study(tmp_path, **options))
+        run(make_study(tmp_path, **options))

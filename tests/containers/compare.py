@@ -13,7 +13,8 @@ ANALYSES = ("group/classification", "group/biotyping")
 
 def names_in(folder: Path) -> set[str]:
     names = (str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
-    return {name for name in names if not name.startswith("logs/slurm/")}
+    of_one_call = ("logs/slurm/", ".fcbiotype/")
+    return {name for name in names if not name.startswith(of_one_call) and not name.endswith(".toml")}
 
 
 def in_order_of_names(path: Path) -> pd.DataFrame:

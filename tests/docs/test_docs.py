@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from bids_app.cli import atlases, slurm
-from bids_app.cli.parser import build_parser, parse_settings
+from bids_app.cli.call import parse_settings
+from bids_app.cli.parser import build_parser
 from bids_app.cli.slurm_parser import build_slurm_parser
 from bids_app.simulation.fmriprep import write_simulated_fmriprep
 from tests.builders import SHARED, read

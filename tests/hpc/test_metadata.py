@@ -8,9 +8,9 @@ from pathlib import Path
 import boutiques
 import pytest
 
-from bids_app import __version__
 from bids_app.cli.boutiques import descriptor
-from bids_app.cli.parser import parse_settings
+from bids_app.cli.call import parse_settings
+from bids_app.version import __version__
 
 ROOT = Path(__file__).resolve().parents[2]
 DESCRIPTOR = ROOT / "boutiques.json"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bids_app.cli.parser import parse_settings
+from bids_app.cli.call import parse_settings
 from bids_app.cli.passthrough import as_arguments, given_app_options
 from bids_app.cli.slurm_parser import build_slurm_parser
 from bids_app.errors import UsageError

@@ -59,7 +59,9 @@ FAULTS = {
     "is empty": lambda bold: confounds_of(bold).write_text(""),
     "no repetition time with a unit": lambda bold: sidecar_path(bold).unlink(),
     "repetition time of 2000 s": lambda bold: sidecar_path(bold).write_text('{"RepetitionTime": 2000}'),
-    "--band-pass 0.01 0.08 is impossible": lambda bold: sidecar_path(bold).write_text('{"RepetitionTime": 7}'),
+    "0.01 to 0.08 Hz is impossible. Lower the edge of --band-pass": lambda bold: sidecar_path(bold).write_text(
+        '{"RepetitionTime": 7}'
+    ),
     "not valid JSON": lambda bold: sidecar_path(bold).write_text("{"),
     "cut off": lambda bold: bold.write_bytes(bold.read_bytes()[:40_000]),
     "CRC": spoil_checksum,

@@ -7,10 +7,10 @@ import re
 import pytest
 from bids import BIDSLayout
 
-from bids_app.dataset.fmriprep import find_runs, fmriprep_root
 from bids_app.errors import InputError
+from bids_app.io.fmriprep import find_runs, fmriprep_root
 from bids_app.settings import Selection
-from tests.builders import MNI, Tree, one, save_gifti, save_volume, write
+from tests.builders import MNI, Tree, one, save_gifti, save_volume, sidecar, write
 from tests.builders import noise as noisy
 
 
@@ -114,6 +114,25 @@ def test_filters(tree, tmp_path, options, query, expected):
     assert [run.bold[0] for run in runs] == [paths[number] for number in expected]
 
 
+def test_the_repetition_time_is_inherited_from_the_nearest_sidecar_that_applies(tree, participant, out):
+    tree.volume(tr=None).with_name(f"sub-01_task-rest_space-{MNI}_desc-preproc_bold.json").write_text("{}")
+    for name, seconds in [("task-rest_bold", 1.5), ("task-rest_acq-other_bold", 3.0), ("task-story_bold", 2.5)]:
+        (tree.root / f"{name}.json").write_text(json.dumps({"RepetitionTime": seconds}))
+    assert participant().status == 0
+    assert sidecar(one(out, "*_timeseries.tsv"))["RepetitionTime"] == 1.5
+    (tree.root / "sub-01" / "sub-01_task-rest_bold.json").write_text('{"RepetitionTime": 1.8}')
+    assert "1 run(s) done" in participant().text
+    assert sidecar(one(out, "*_timeseries.tsv"))["RepetitionTime"] == 1.8
+
+
+def test_the_names_of_the_folders_above_are_no_entities(tmp_path):
+    tree = Tree(tmp_path / "ses-b_task-story" / "sub-99" / "fmriprep")
+    tree.volume()
+    assert len(find_runs(tree.root, Selection(tasks=("rest",))).runs) == 1
+    with pytest.raises(InputError, match="task rest"):
+        find_runs(tree.root, Selection(sessions=("b",)))
+
+
 def test_a_misspelt_filter_is_not_ignored(tree, participant, tmp_path):
     tree.volume()
     (tmp_path / "filter.json").write_text('{"bold": {"sesion": "a"}}')
@@ -130,7 +149,7 @@ def test_one_subject_of_many_is_found_without_looking_at_the_rest(tree, particip
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(str(path)) or scandir(path))
     assert participant("--participant-label", "01").status == 0
-    assert {path for path in listed if "fmriprep" in path} == {
+    assert {path for path in listed if "fmriprep/sub-" in path} == {
         str(tree.root / each) for each in ("sub-01", "sub-01/func")
     }
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from bids_app.dataset import files
+from bids_app.io import files
+from bids_app.participant.interfaces import Parcellate
 from bids_app.runtime.processes import run_apart
-from bids_app.workflows import nodes, steps
 from tests.builders import PARCELS, SHAPE, Tree, contents, noise, one, series_in, write
 
 
@@ -32,7 +32,7 @@ def test_a_kill_during_any_write_leaves_whole_files_and_a_rerun_mends_it(tree, p
     participant()
     clean = contents(tmp_path / "out")
     write_bytes = Path.write_bytes
-    for name in clean:
+    for name in clean.keys() - {".fcbiotype/lock"}:
         folder = tmp_path / f"killed-{len(list(tmp_path.iterdir()))}"
 
         def die_half_way(path, content, name=name):
@@ -67,10 +67,12 @@ def test_a_worker_killed_for_memory_is_named_and_the_rest_finish(tree, participa
     doomed = tree.volume("sub-01_task-rest")
     tree.volume("sub-02_task-rest")
 
-    def parcellate(job, arrays):
-        return os.kill(os.getpid(), signal.SIGKILL) if job.run.subject == "01" else steps.parcellate(job, arrays)
+    parcellate = Parcellate.outputs
 
-    monkeypatch.setattr(nodes.Parcellate, "step", staticmethod(parcellate))
+    def outputs(interface, given):
+        return os.kill(os.getpid(), signal.SIGKILL) if str(doomed) in given.bold_files else parcellate(interface, given)
+
+    monkeypatch.setattr(Parcellate, "outputs", outputs)
     result = participant()
     assert result.status == 1 and f"{doomed} was killed, most likely for lack of memory" in result.text
     assert one(out, "*_relmat.tsv").name.startswith("sub-02")

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from bids_app.atlases import fsaverage
 from bids_app.atlases.catalogue import load_atlas
-from bids_app.dataset.transforms import read_transform
+from bids_app.io.transforms import read_transform
 from tests.builders import AFFINE, LABELS, MNI, Tree, noise, one, read, save_gifti, save_volume
 
 sitk = pytest.importorskip("SimpleITK")
@@ -28,9 +28,9 @@ def rigid(shift):
 
 def add_anatomy(tree):
     """A T1w image, and a composite warp of the form that ANTs writes. Returns ITK's own transform."""
-    vectors = 3 * np.sin(np.moveaxis(np.indices((25, 29, 24)), 0, -1)[..., [1, 2, 0]] / 3 + [0, 1, 2])
+    vectors = 3 * np.sin(np.moveaxis(np.indices((93, 113, 97)), 0, -1)[..., [1, 2, 0]] / 12 + [0, 1, 2])
     field = sitk.GetImageFromArray(vectors, isVector=True)
-    field.SetSpacing((8, 8, 8))
+    field.SetSpacing((2, 2, 2))
     field.SetOrigin((96, 132, -78))
     field.SetDirection((-1, 0, 0, 0, -1, 0, 0, 0, 1))
     warp = sitk.CompositeTransform([rigid((9, -14, 6)), sitk.DisplacementFieldTransform(field)])
@@ -56,8 +56,14 @@ def mapped_vertices(out):
 
 
 def test_points_are_carried_as_itk_carries_them(tree):
-    warp, points = add_anatomy(tree), np.random.default_rng(0).uniform(-140, 140, (2000, 3))
-    np.testing.assert_allclose(read_transform(one(tree.root, "*.h5"))(points), carried(warp, points), atol=1e-4)
+    """nitransforms interpolates the field by cubic splines and ITK linearly, and the two end it half a voxel apart."""
+    warp, rng = add_anatomy(tree), np.random.default_rng(0)
+    carry = read_transform(one(tree.root, "*.h5"))
+    inside, outside = rng.uniform([-70, -105, -55], [65, 65, 85], (2000, 3)), rng.uniform(130, 200, (50, 3))
+    np.testing.assert_allclose(carry(inside), carried(warp, inside), atol=0.01)
+    np.testing.assert_allclose(carry(outside), carried(warp, outside), atol=1e-3)
+    on_the_fields_lattice = np.array([[-96.0, -132, -78], [0, 4, 2], [-104, 4, 2], [0, 4, 202]])
+    np.testing.assert_allclose(carry(on_the_fields_lattice), carried(warp, on_the_fields_lattice), atol=1e-3)
 
 
 @pytest.mark.parametrize("several_scans", [False, True])

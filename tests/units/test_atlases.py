@@ -14,10 +14,10 @@ from scipy.spatial.transform import Rotation
 
 from bids_app.atlases import aal, fsaverage, schaefer
 from bids_app.atlases.catalogue import load_atlas
-from bids_app.atlases.geometry import Grid
+from bids_app.atlases.stored import store_atlas, stored_atlas
 from bids_app.cli.atlases import main as fetch
-from bids_app.dataset.stored_atlases import store_atlas, stored_atlas
 from bids_app.errors import InputError
+from bids_app.io.geometry import Grid
 from tests.builders import LABELS, MNI, PARCELS, save_gifti, save_volume, write
 
 

@@ -1,18 +1,15 @@
-import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
-from bids_app.cli.parser import parse_settings
-from bids_app.errors import InputError, UsageError
+from bids_app.cli.call import parse_settings
+from bids_app.errors import UsageError
 from bids_app.runtime import device, limits
 from bids_app.runtime.device import choose_device
-from bids_app.runtime.saved import load_model, save_model
 
 
 @pytest.mark.parametrize(
@@ -45,7 +42,7 @@ def test_the_tightest_of_cgroup_and_slurm_limits_holds(tmp_path, monkeypatch, ow
 
 def test_options_take_hyphens_or_underscores_and_values_stay_as_typed():
     settings = parse_settings(["a", "b", "group", "--participant_label", "sub-01", "02", "--site_column=scan_site"])
-    assert settings.selection.participants == ("01", "02") and settings.site_column == "scan_site"
+    assert settings.selection.participants == ("01", "02") and settings.table.site_column == "scan_site"
 
 
 @pytest.mark.parametrize(
@@ -93,21 +90,6 @@ def test_a_gpu_that_cannot_train_is_passed_over_with_the_cause(monkeypatch, capf
     monkeypatch.setattr(device, "rehearse_training", fail)
     assert choose_device("auto").type == "cpu"
     assert "Failed to find C compiler" in capfd.readouterr().err
-
-
-def test_a_saved_model_refuses_other_data_damage_and_later_formats(tmp_path):
-    save_model(tmp_path, "biotyping", {"Atlas": "A"}, ("p",), {"weights": np.arange(6.0).reshape(2, 3).T}, {})
-    model = load_model(tmp_path)
-    np.testing.assert_array_equal(model.arrays["weights"], [[0, 3], [1, 4], [2, 5]])
-    with pytest.raises(InputError, match="Atlas is B but the model's is A"):
-        model.check({"Atlas": "B"}, "data")
-    (tmp_path / "model.safetensors").write_bytes(b"cut")
-    with pytest.raises(InputError, match=r"model\.safetensors is damaged"):
-        load_model(tmp_path)
-    description = json.loads((tmp_path / "model.json").read_text())
-    (tmp_path / "model.json").write_text(json.dumps(description | {"FormatVersion": 2}))
-    with pytest.raises(InputError, match="format version 2"):
-        load_model(tmp_path)
 
 
 def test_an_interruption_during_a_fork_is_not_lost():

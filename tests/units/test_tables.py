@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from bids_app.dataset.outputs import write_matrix
-from bids_app.dataset.participants import load_participants
-from bids_app.dataset.tables import read_table
+from bids_app.cohort.participants import load_participants
 from bids_app.errors import InputError, UsageError
-from bids_app.settings import Recoding, Settings
+from bids_app.io.outputs import write_matrix
+from bids_app.io.tables import read_table
+from bids_app.settings import Recoding, TableOptions
 from tests.builders import read
 
-SETTINGS = Settings(Path("in"), Path("out"))
+OPTIONS = TableOptions()
 PEOPLE = ["sub-01", "sub-02", "sub-03", "sub-04"]
 CLEAN = [
     ["participant_id", "diagnosis", "sex", "age"],
@@ -29,7 +28,7 @@ CLEAN = [
 def load(tmp_path, text, people=PEOPLE, **options):
     path = tmp_path / "participants.tsv"
     path.write_bytes(text.encode())
-    return load_participants(path, people, replace(SETTINGS, **options))
+    return load_participants(path, people, replace(OPTIONS, **options))
 
 
 def joined(rows, separator="\t", newline="\n"):
@@ -107,7 +106,7 @@ def test_the_adhd200_phenotypes_as_published(shared):
     path = shared / "tables" / "adhd200_preprocessed_phenotypics.csv"
     expected = pd.read_csv(path, na_values=["N/A", -999])
     people = [f"sub-{number:07d}" for number in expected["ScanDir ID"]]
-    found = load_participants(path, people, SETTINGS).covariates(["verbal_iq", "site"])
+    found = load_participants(path, people, OPTIONS).covariates(["verbal_iq", "site"])
     np.testing.assert_array_equal(found["verbal_iq"], expected["Verbal IQ"])
     assert found["site"].tolist() == expected["Site"].astype(str).tolist()
 
@@ -116,7 +115,7 @@ def test_engel_classes_of_a_real_cohort_are_grouped(shared):
     path = shared / "tables" / "ds004199_participants.tsv"
     expected = read(path).set_index("participant_id")
     groups = (Recoding("latest_outcome", "free", ("ia", "IB")), Recoding("latest_outcome", "other", ("*",)))
-    table = load_participants(path, expected.index, replace(SETTINGS, recodings=groups))
+    table = load_participants(path, expected.index, replace(OPTIONS, recodings=groups))
     outcome = table.labels("latest_outcome")
     np.testing.assert_array_equal(outcome == "free", expected["latest_outcome"].isin(["IA", "IB"]))
     np.testing.assert_array_equal(outcome.isna(), expected["latest_outcome"].isna())

@@ -1,0 +1,1 @@
+"""The group level: a folder for each analysis, behind one protocol."""

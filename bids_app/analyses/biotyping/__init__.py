@@ -1,0 +1,1 @@
+"""Biotyping lesions: inputs, the run, its tables, its text and its part of the page."""

@@ -1,0 +1,112 @@
+"""The biotyping part of the group page, drawn from the files in group/biotyping."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bids_app.analyses.biotyping import plots
+from bids_app.analyses.biotyping.text import METRIC_COLUMNS
+from bids_app.io.files import read_sidecar
+from bids_app.io.outputs import check_format_version
+from bids_app.reports.cortex import read_on_cortex
+from bids_app.reports.figures import draw
+from bids_app.reports.page import Blocks, Section, TableBlock
+from bids_app.reports.tables import cells, read_output
+
+BIOTYPE_COLUMNS = {
+    "biotype": "Biotype",
+    "name": "Pattern",
+    "n_patches": "Patches",
+    "n_patients": "Patients",
+    "intra_z": "Intra z",
+    "intra_q_sham": "q against shams",
+    "inter_z": "Inter z",
+    "inter_q_sham": "q against shams",
+    "stability": "Stability",
+}
+PATCH_COLUMNS = {
+    "participant_id": "Patient",
+    "patch": "Patch",
+    "community": "Community",
+    "intra_z": "Intra z",
+    "inter_z": "Inter z",
+    "biotype_name": "Biotype",
+}
+
+
+def sections(folder: Path) -> list[Section]:
+    about = read_sidecar(folder / "biotypes.tsv")
+    check_format_version(folder / "biotypes.json", about)
+    made = [Section("Lesion biotypes", [*_communities(folder, about), *_biotypes(folder)])]
+    if about["PositiveClasses"]:
+        made.append(Section("Prediction from biotypes", _prediction(folder)))
+    return made
+
+
+def _table(table: pd.DataFrame, columns: dict[str, str], caption: str) -> TableBlock:
+    return TableBlock(cells(table[list(columns)], list(columns.values())), caption)
+
+
+def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
+    names = list(read_output(folder, "makeup")["community"].unique())
+    sizes = read_output(folder, "communities")["community"].value_counts()
+    labels = [f"{name} ({sizes.get(name, 0)})" for name in names]
+    on_cortex = read_on_cortex(sorted(folder.glob("*_desc-communities_dseg.*ii*")))
+    if on_cortex is None:
+        return [f"The communities, with their numbers of parcels, are {', '.join(labels)}."]
+    caption = f"Functional communities on {about['Atlas']}, with their numbers of parcels. Grey is not labelled."
+    return [draw(partial(plots.communities, on_cortex, labels), caption, (9, 2.3))]
+
+
+def _biotypes(folder: Path) -> Blocks:
+    biotypes, patches = read_output(folder, "biotypes"), read_output(folder, "patches")
+    names = list(biotypes["name"])
+    return [
+        _table(
+            biotypes,
+            BIOTYPE_COLUMNS,
+            "Each biotype's mean z against controls, inside (intra) and outside (inter) the patch's community. "
+            "q comes from clustering sham lesions alike. A stability (Jaccard overlap) under 0.75 is doubtful.",
+        ),
+        draw(
+            partial(plots.clustering, read_output(folder, "dendrogram"), read_output(folder, "choice"), patches, names),
+            "Ward's tree, with each patch's final biotype below it; the score that chooses the number of biotypes "
+            "(dashed), which is one unless the patches differ more than sham lesions; and two checks. The distance "
+            "ratio tends to rise with k whatever the data.",
+            (9, 5.2),
+        ),
+        draw(
+            partial(plots.profiles, read_output(folder, "profiles"), patches, names),
+            "Sorted connectivity profiles: each biotype's median, with its quartiles shaded. Connections beyond the "
+            "dotted lines are coded as lowered or raised.",
+        ),
+        draw(
+            partial(plots.patches_and_makeup, patches, read_output(folder, "makeup"), names),
+            "Left: each patch's mean z, with larger marks for more parcels. Right: each biotype's patches by "
+            "community; a star marks q < 0.05 in Fisher's exact test against the other biotypes.",
+            (9, 3.8),
+        ),
+        _table(patches, PATCH_COLUMNS, "Every patch."),
+    ]
+
+
+def _prediction(folder: Path) -> Blocks:
+    metrics = read_output(folder, "metrics").assign(fivefold=read_output(folder, "metrics_5fold")["accuracy"])
+    null = read_output(folder, "permutations")
+    figures = [
+        draw(
+            partial(plots.prediction, rows, null[null["target"] == target]),
+            f"Prediction of {target}. Left: held-out accuracy, with its SD over repeats of 10-fold validation; the "
+            "dashed line is always answering the commoner class. Right: the biotype-informed model with shuffled "
+            "labels, and with the true ones (the line).",
+            (9, 2.6),
+        )
+        for target, rows in metrics.groupby("target", sort=False)
+    ]
+    caption = (
+        "Held-out scores. naive sees each lesion's mean z with no biotypes, random-partition has random groups of "
+        "the biotypes' sizes, and size-place sees no connectivity."
+    )
+    return [*figures, _table(metrics, METRIC_COLUMNS, caption)]

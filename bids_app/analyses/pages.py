@@ -1,0 +1,25 @@
+"""Bringing group.html and the methods text up to date with the records."""
+
+from pathlib import Path
+
+from bids_app.analyses.catalogue import ANALYSES
+from bids_app.cohort.currency import group_results
+from bids_app.errors import InputError
+from bids_app.reports.citation import write_citation
+from bids_app.reports.group import write_group_page
+
+
+def draw_group_page(output_dir: Path) -> None:
+    results = group_results(output_dir)
+    if not results:
+        raise InputError(
+            f"{output_dir} has no group outputs to draw. Run the group level without --reports-only first."
+        )
+    write_group_page(output_dir, results, {name: analysis.sections for name, analysis in ANALYSES.items()})
+
+
+def update_pages(output_dir: Path, *, reports: bool) -> None:
+    """A page that shows a result is removed when that result changes, so one that is there is current."""
+    write_citation(output_dir)
+    if reports and group_results(output_dir) and not (output_dir / "group.html").exists():
+        draw_group_page(output_dir)

@@ -1,0 +1,101 @@
+"""group/qc.tsv, which accounts for every person, and how far connectivity follows head motion."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_app.analyses.tally import Tally
+from bids_app.cohort.participants import DIAGNOSIS_COLUMNS
+from bids_app.cohort.people import Cohort
+from bids_app.io.outputs import write_table
+from bids_app.results.places import Place, group_places, quality_place
+from bids_app.results.publishing import publishing
+from bids_app.settings import Call
+from bids_app.signals.connectivity import fisher_connectome
+from bids_app.signals.quality import motion_correlations
+
+MIN_PEOPLE_WITH_MOTION = 10
+MAX_PARCELS = 200
+COLUMNS = {
+    "used": "yes if some analysis used the person",
+    "reason": "Why the person was left out, of all analyses or of the one named",
+    "label": "The person's class in the target column",
+    "runs": "Runs used",
+    "frames": "Their frames",
+    "mean_fd": "Their mean framewise displacement in mm, weighted by frames",
+}
+
+
+def publish_quality(tally: Tally, call: Call) -> Path:
+    """Returns the table's path. It is current for as long as the first analysis's inputs are."""
+    name, first = next(iter(tally.tasks.items()))
+    place = _place(first.place.root, is_scoring=first.record.step == "scores")
+    record = replace(first.record, step="quality", call=call.name)
+    sidecar = {
+        "Description": "Every person with data or a row in the participant table.",
+        "Notes": list(dict.fromkeys([*tally.notes, *tally.failures])),
+        "DroppedParcels": {study.cohort.atlas_name: study.cohort.dropped_parcels for study in tally.studies.values()},
+    }
+    with publishing(place, record) as draft:
+        folder = draft.place.path()
+        write_table(folder / "qc.tsv", _people_table(tally, first.plan.options.get("target")), sidecar, COLUMNS)
+        _write_motion_correlations(folder / "qcfc.tsv", tally.studies[name].cohort)
+    return place.path() / "qc.tsv"
+
+
+def _place(output_dir: Path, *, is_scoring: bool) -> Place:
+    """Scoring in a study's folder leaves the study's table alone."""
+    holds_study = any(not place.folder.startswith("group/scores/") for place in group_places(output_dir))
+    return quality_place(output_dir, "group/scores" if is_scoring and holds_study else "group")
+
+
+def _people_table(tally: Tally, target: str | None) -> pd.DataFrame:
+    studies = reversed(tally.studies.values())
+    people = {person.id: person for study in studies for person in study.cohort.people}
+    absent = tally.absent
+    ids = sorted(people.keys() | absent.keys())
+    participants = tally.survey.participants.of(ids)
+    verdicts = [("no", absent[person]) if person in absent else _verdict(person, tally) for person in ids]
+    table = pd.DataFrame(verdicts, index=ids, columns=["used", "reason"])
+    target = target or participants.first_present(*DIAGNOSIS_COLUMNS)
+    table["label"] = participants.labels(target) if target else None
+    table["site"] = participants.sites()
+    table["runs"] = [len(people[each].runs) if each in people else 0 for each in ids]
+    table["frames"] = [sum(map(len, people[each].runs)) if each in people else 0 for each in ids]
+    table["mean_fd"] = [people[each].mean_fd if each in people else np.nan for each in ids]
+    return table.rename_axis("participant_id").reset_index()
+
+
+def _verdict(person: str, tally: Tally) -> tuple[str, str]:
+    reasons = {}
+    for name, reading in tally.readings.items():
+        if person not in reading.files:
+            reasons[name] = reading.left_out.get(person, "no time series")
+        elif name not in tally.findings:
+            reasons[name] = "it did not run"
+        elif person in tally.findings[name].left_out:
+            reasons[name] = tally.findings[name].left_out[person]
+    used = "yes" if len(reasons) < len(tally.readings) else "no"
+    return used, "; ".join(f"{name}: {why}" for name, why in reasons.items())
+
+
+def _write_motion_correlations(path: Path, cohort: Cohort) -> None:
+    people = [person for person in cohort.people if np.isfinite(person.mean_fd)]
+    motion = np.array([person.mean_fd for person in people])
+    if len(people) < MIN_PEOPLE_WITH_MOTION or not np.ptp(motion):
+        return
+    step = math.ceil(len(cohort.parcels) / MAX_PARCELS)
+    parcels = np.array(cohort.parcels[::step])
+    first, second = np.triu_indices(len(parcels), 1)
+    connectomes = (fisher_connectome([run[:, ::step] for run in person.runs])[first, second] for person in people)
+    columns = {"parcel_a": parcels[first], "parcel_b": parcels[second], "r": motion_correlations(connectomes, motion)}
+    sidecar = {
+        "Description": "Across people, the correlation of each connection's Fisher z with mean framewise displacement. "
+        f"Of an atlas with over {MAX_PARCELS} parcels, evenly spaced ones are used.",
+        "Atlas": cohort.atlas_name,
+        "People": len(people),
+    }
+    write_table(path, columns, sidecar)

@@ -1,0 +1,1 @@
+"""Who is analysed: their series, their rows of the participant table, and their lesions."""

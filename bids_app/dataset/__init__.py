@@ -1,1 +1,0 @@
-"""All that knows BIDS: finding inputs, reading tables, naming and writing outputs."""

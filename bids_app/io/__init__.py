@@ -1,0 +1,1 @@
+"""Files, names, tables, images, meshes and transforms."""

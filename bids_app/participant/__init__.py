@@ -1,0 +1,1 @@
+"""The participant level: jobs, their nipype workflows, and what they write."""

@@ -1,0 +1,67 @@
+"""What the participant level has to do. Nothing here reads BOLD data whole, or writes."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from bids_app.atlases.atlas import Atlas
+from bids_app.atlases.catalogue import canonical, default_atlases, load_atlas
+from bids_app.cohort.lesion_masks import MaskSearch, find_lesions
+from bids_app.errors import InputError, UsageError
+from bids_app.io.filters import selected_subjects, split_space
+from bids_app.io.fmriprep import Inventory, find_runs, validate_structure
+from bids_app.io.folders import input_root
+from bids_app.participant.jobs import Job, plan_jobs
+from bids_app.participant.remaining import Remaining
+from bids_app.reports.participant import page_path
+from bids_app.settings import Settings
+
+
+@dataclass(frozen=True)
+class Work:
+    root: Path  # the fMRIPrep folder
+    subjects: list[str]  # the labels of those selected that have a folder there
+    inventory: Inventory
+    atlases: dict[str, Atlas]  # by name or path, from the coarsest to the finest
+    lesions: dict[str, MaskSearch]
+    jobs: list[Job]
+
+    @property
+    def subjects_with_runs(self) -> list[str]:
+        return list(dict.fromkeys(run.subject for run in self.inventory.runs))
+
+
+def find_work(settings: Settings) -> Work:
+    root = input_root(settings.bids_dir, settings.output_dir, settings.work_dir)
+    inventory = find_runs(root, settings.selection)
+    if settings.validate:
+        validate_structure(root)
+    subjects, _ = selected_subjects(root, settings.selection)
+    atlases = _load_atlases(settings.atlases, settings.atlas_dir, inventory) if inventory.runs else {}
+    lesions = find_lesions(root, settings.lesions, subjects, settings.output_dir)
+    jobs = plan_jobs(inventory.runs, root, atlases, lesions, settings)
+    return Work(root, subjects, inventory, atlases, lesions, jobs)
+
+
+def remaining_work(settings: Settings) -> Remaining:
+    work = find_work(settings)
+    subjects = work.subjects_with_runs
+    unfinished = {job.run.subject for job in work.jobs if not (result := job.reusable()) or result.why_outdated}
+    if settings.reports:
+        unfinished |= {subject for subject in subjects if not page_path(settings.output_dir, subject).exists()}
+    return Remaining(work.inventory.space, len(subjects), sorted(unfinished), work.inventory.problems)
+
+
+def _load_atlases(asked: tuple[str, ...], atlas_dir: Path | None, inventory: Inventory) -> dict[str, Atlas]:
+    """All atlases are loaded before any work, so that a missing one stops the call at once."""
+    space = split_space(inventory.space)["space"]
+    names = dict.fromkeys(map(canonical, asked or default_atlases(space)))
+    try:
+        atlases = {name: load_atlas(name, space, atlas_dir) for name in names}
+    except InputError as error:
+        raise InputError(f"{error} It was needed for {inventory.runs[0].bold[0]}.") from None
+    for name, count in Counter(atlas.name for atlas in atlases.values()).items():
+        if count > 1:
+            sources = " and ".join(atlas.source for atlas in atlases.values() if atlas.name == name)
+            raise UsageError(f"{sources} would both write atlas-{name}. Rename one.")
+    return dict(sorted(atlases.items(), key=lambda item: len(item[1])))

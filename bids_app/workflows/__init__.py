@@ -1,1 +1,0 @@
-"""The two levels, wired together from the other packages."""
