@@ -11,10 +11,10 @@ from bids_app.results.places import group_places, run_place, subject_places
 from bids_app.results.records import read_results
 from tests.builders import contents
 
-PEOPLE = st.sampled_from([f"sub-{number}" for number in range(9)])
+PEOPLE = st.sampled_from([f"sub-{number}" for number in (0, 1, 2, 3, 12)])  # the last is a newcomer
 RUNS = st.sampled_from(["", "_run-2"])
 DENOISING = st.sampled_from([[], ["--confounds", "9P"], ["--min-time", 170], ["--fd-threshold", 0]])
-ANALYSIS = st.sampled_from([(), ("--random-seed", 1), ("--target", "sex"), ("--participant-label", *range(8))])
+ANALYSIS = st.sampled_from([(), ("--random-seed", 1), ("--target", "sex"), ("--participant-label", *range(11))])
 OWN_FILES = st.sampled_from(
     [
         "group/notes.txt",
@@ -42,7 +42,7 @@ def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(make_
     class History(RuleBasedStateMachine):
         @initialize()
         def first_run(self):
-            self.study, self.own_files, self.analyses = make_study(next(folders)), set(), {}
+            self.study, self.own_files, self.analyses = make_study(next(folders), people=12), set(), {}
             self.save_table()
             self.study.mask("sub-0", 1)
             self.study.participant("--no-reports")
@@ -111,6 +111,6 @@ def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(make_
             self.run_both_levels_and_compare([], ())
 
     run_state_machine_as_test(
-        History, settings=settings(max_examples=6, stateful_step_count=9, phases=[Phase.generate])
+        History, settings=settings(max_examples=8, stateful_step_count=12, phases=[Phase.generate])
     )
     assert seen["compared"] >= 5 and seen["outdated"] >= 2, seen
