@@ -1,4 +1,6 @@
-"""Functional connectomes from fMRIPrep outputs, population-graph classification and FCD biotyping."""
+"""Functional connectomes from fMRIPrep outputs, population-graph classification and FCD
+biotyping.
+"""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -10,7 +12,8 @@ if TYPE_CHECKING:
 
 __all__ = ["__version__", "load_model", "load_outputs", "save_model"]
 
-# Read when torch is imported. Otherwise some CUDA products go to Triton, which needs a C compiler and a writable home.
+# Read when torch is imported. Otherwise some CUDA products go to Triton, which needs a
+# C compiler and a writable home.
 os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 

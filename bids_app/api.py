@@ -38,7 +38,8 @@ class Outputs:
     left_out : dict
         Why each other person is not among them.
     results : dict of dict of DataFrame
-        The tables of each current group result, as in ``results["classification/target-diagnosis"]["summary"]``.
+        The tables of each current group result, as in
+        ``results["classification/target-diagnosis"]["summary"]``.
     """
 
     ids: list[str]
@@ -49,25 +50,40 @@ class Outputs:
     _survey: Survey
 
     def __repr__(self) -> str:
-        return f"Outputs({len(self.ids)} people, {len(self.parcels)} parcels, results {list(self.results)})"
+        return (
+            f"Outputs({len(self.ids)} people, {len(self.parcels)} parcels, results"
+            f" {list(self.results)})"
+        )
 
     def labels(self, column: str) -> np.ndarray:
         """A column of the participant table as class names, with NaN for a gap."""
         return self._study.participants.labels(column).to_numpy()
 
     def sample(self, covariates: Sequence[str] = ()) -> Sample:
-        """Everyone's series, with these columns of the participant table as covariates."""
+        """Everyone's series, with these columns of the participant table as
+        covariates.
+        """
         participants = self._study.participants
-        return sample_of(self._study.cohort.people, participants, participants.covariates(covariates))
+        return sample_of(
+            self._study.cohort.people, participants, participants.covariates(covariates)
+        )
 
     def sample_for(self, model: Model) -> Sample:
-        """Everyone's series and covariates as a loaded model takes them. Other preprocessing is refused."""
+        """Everyone's series and covariates as a loaded model takes them.
+
+        Other preprocessing is refused.
+        """
         _, study = Scoring(model.saved_, "cpu").read(self._survey)
         if study.cohort.ids != self.ids:
             raise InputError(
-                f"Other people have the model's atlas. Load the folder with atlas='{study.cohort.atlas_name}'."
+                "Other people have the model's atlas. Load the folder with"
+                f" atlas='{study.cohort.atlas_name}'."
             )
-        return sample_of(study.cohort.people, study.participants, covariates_for(model, study.participants))
+        return sample_of(
+            study.cohort.people,
+            study.participants,
+            covariates_for(model, study.participants),
+        )
 
 
 def load_outputs(
@@ -87,8 +103,9 @@ def load_outputs(
     atlas : str, optional
         By default, the coarsest.
     bids_dir : str or Path, optional
-        The BIDS_DIR of the command. It gives the participant table, and only the runs that it still holds are used.
-        It is needed where the series are another program's and lie outside `folder`.
+        The BIDS_DIR of the command. It gives the participant table, and only the runs
+        that it still holds are used. It is needed where the series are another
+        program's and lie outside `folder`.
     participants : str or Path, optional
         A participant table, in place of the one in `bids_dir`.
     task, session : str, optional
@@ -101,24 +118,41 @@ def load_outputs(
     Examples
     --------
     >>> outputs = load_outputs("out", bids_dir="fmriprep")  # doctest: +SKIP
-    >>> X, y = outputs.sample(["age", "sex"]), outputs.labels("diagnosis")  # doctest: +SKIP
+    >>> X = outputs.sample(["age", "sex"])  # doctest: +SKIP
+    >>> y = outputs.labels("diagnosis")  # doctest: +SKIP
     """
     folder = Path(folder).absolute()
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
-    selection = Selection(sessions=(session,) if session else (), tasks=(task,) if task else ())
+    selection = Selection(
+        sessions=(session,) if session else (), tasks=(task,) if task else ()
+    )
     table = Path(participants) if participants else None
-    survey = survey_cohort(Sources(Path(bids_dir or folder).absolute(), folder, selection, table), TableOptions())
+    survey = survey_cohort(
+        Sources(Path(bids_dir or folder).absolute(), folder, selection, table),
+        TableOptions(),
+    )
     reading = load_cohort(survey.folder, survey.folder.atlas_named(atlas, "coarsest"))
-    study = assemble_study(survey, reading.cohort.well_covered(), "cpu", with_lesions=False)
+    study = assemble_study(
+        survey, reading.cohort.well_covered(), "cpu", with_lesions=False
+    )
     left_out = survey.left_out | reading.left_out
     for reason, people in by_reason(left_out).items():
         announce(f"Left out: {people}: {reason}")
-    return Outputs(study.cohort.ids, study.cohort.parcels, left_out, _current_tables(folder), study, survey)
+    return Outputs(
+        study.cohort.ids,
+        study.cohort.parcels,
+        left_out,
+        _current_tables(folder),
+        study,
+        survey,
+    )
 
 
 def load_model(folder: str | Path, device: str = "cpu") -> Any:
-    """Load a model that this or any earlier release saved. Loading runs no code from the files.
+    """Load a model that this or any earlier release saved.
+
+    Loading runs no code from the files.
 
     Parameters
     ----------
@@ -130,7 +164,8 @@ def load_model(folder: str | Path, device: str = "cpu") -> Any:
     Returns
     -------
     Model or BiotypingModel
-        Fitted. Its `saved_.parcels` names the columns that it takes, and `saved_.signature` their preprocessing.
+        Fitted. Its `saved_.parcels` names the columns that it takes, and
+        `saved_.signature` their preprocessing.
     """
     saved = read_model(Path(folder))
     model = scorer_of(saved).restore(saved, device)
@@ -138,7 +173,9 @@ def load_model(folder: str | Path, device: str = "cpu") -> Any:
     return model
 
 
-def save_model(model: Model, folder: str | Path, outputs: Outputs, target: str = "label") -> None:
+def save_model(
+    model: Model, folder: str | Path, outputs: Outputs, target: str = "label"
+) -> None:
     """Save a fitted classifier, for `load_model` and the command's --model.
 
     Parameters
@@ -147,14 +184,18 @@ def save_model(model: Model, folder: str | Path, outputs: Outputs, target: str =
         Made of fcbiotype's own steps. Any other raises an error.
     folder : str or Path
     outputs : Outputs
-        What the model was fitted on. Its parcels and preprocessing are saved with the model.
+        What the model was fitted on. Its parcels and preprocessing are saved with the
+        model.
     target : str, default="label"
         The name of what the model predicts.
     """
     cohort = outputs._study.cohort
     saved = as_saved(model, "custom", target, cohort, len(outputs.ids))
     if model.n_parcels_ != len(cohort.parcels):
-        raise InputError(f"The model has {model.n_parcels_} parcels, and `outputs` has {len(cohort.parcels)}.")
+        raise InputError(
+            f"The model has {model.n_parcels_} parcels, and `outputs` has"
+            f" {len(cohort.parcels)}."
+        )
     write_model(Path(folder), saved)
 
 
@@ -162,7 +203,15 @@ def _current_tables(folder: Path) -> dict[str, dict[str, pd.DataFrame]]:
     tables = {}
     for result in group_results(folder):
         if not result.why_outdated:
-            names = [name.removesuffix(".tsv") for name in result.record.files if name.endswith(".tsv")]
-            key = f"{result.place.folder}/{result.place.prefix}".removeprefix("group/").rstrip("/_")
-            tables[key] = {name: read_output(result.place.path(), name) for name in names}
+            names = [
+                name.removesuffix(".tsv")
+                for name in result.record.files
+                if name.endswith(".tsv")
+            ]
+            key = f"{result.place.folder}/{result.place.prefix}".removeprefix(
+                "group/"
+            ).rstrip("/_")
+            tables[key] = {
+                name: read_output(result.place.path(), name) for name in names
+            }
     return tables

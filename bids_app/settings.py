@@ -21,7 +21,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Denoising:
-    """How a run is cleaned, and what it must retain. A band edge or FD threshold of 0 is off."""
+    """How a run is cleaned, and what it must retain.
+
+    A band edge or FD threshold of 0 is off.
+    """
 
     confounds: tuple[str, ...] = ("8P",)
     band_pass: tuple[float, float] = (0.01, 0.08)
@@ -67,18 +70,28 @@ class Call:
     """How the settings were asked for."""
 
     command: tuple[str, ...] = ()
-    given: Mapping[str, str] = field(default_factory=dict)  # each option that was given: its flag, by its field
+    # Each option that was given: its flag, by its field.
+    given: Mapping[str, str] = field(default_factory=dict)
     name: str = ""  # unlike any other call's
     config: str = ""  # the TOML that replays it
 
     def unused(self, used: Collection[str]) -> list[str]:
-        """The flags of the options that were given, but whose fields are not among those `used`."""
-        return [flag for name, flag in self.given.items() if name not in (*used, "verbose", "config_file")]
+        """The flags of the options that were given, but whose fields are not among
+        those `used`.
+        """
+        return [
+            flag
+            for name, flag in self.given.items()
+            if name not in (*used, "verbose", "config_file")
+        ]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Every option of `fcbiotype`. An empty tuple or None leaves the choice to the data."""
+    """Every option of `fcbiotype`.
+
+    An empty tuple or None leaves the choice to the data.
+    """
 
     bids_dir: Path
     output_dir: Path

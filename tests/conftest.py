@@ -26,7 +26,9 @@ class Result:
 
 @pytest.fixture
 def fcbiotype(capfd, monkeypatch):
-    """Call the command in this process, and check that it showed no traceback or unexplained error."""
+    """Call the command in this process, and check that it showed no traceback or
+    unexplained error.
+    """
     monkeypatch.setattr("bids_app.cli.main.limit_threads", lambda count: None)
     handler = signal.getsignal(signal.SIGTERM)
 
@@ -63,10 +65,14 @@ def out(tmp_path):
 
 @pytest.fixture
 def participant(fcbiotype, tree, out):
-    """Run the participant level on `tree`, with its small atlas unless others are given."""
+    """Run the participant level on `tree`, with its small atlas unless others are
+    given.
+    """
 
     def call(*options, source=None, output=None):
         atlases = [] if "--atlases" in options else ["--atlases", tree.atlas()]
-        return fcbiotype(source or tree.root, output or out, "participant", *atlases, *options)
+        return fcbiotype(
+            source or tree.root, output or out, "participant", *atlases, *options
+        )
 
     return call

@@ -18,12 +18,22 @@ ANALYSES: dict[str, Analysis] = {
 def analyses_named(names: Sequence[str]) -> dict[str, Analysis]:
     """These analyses, or all where none is named."""
     if unknown := [name for name in names if name not in ANALYSES]:
-        raise UsageError(f"--analyses: there is no analysis '{unknown[0]}'. Choose from: {', '.join(ANALYSES)}.")
-    return {name: analysis for name, analysis in ANALYSES.items() if name in names or not names}
+        raise UsageError(
+            f"--analyses: there is no analysis '{unknown[0]}'. Choose from:"
+            f" {', '.join(ANALYSES)}."
+        )
+    return {
+        name: analysis
+        for name, analysis in ANALYSES.items()
+        if name in names or not names
+    }
 
 
 def scorer_of(saved: SavedModel) -> Scorer:
     scorer = ANALYSES[saved.kind].scorer if saved.kind in ANALYSES else None
     if scorer is None:
-        raise InputError(f"{saved.folder} holds a model of the unknown kind '{saved.kind}'. Upgrade fcbiotype.")
+        raise InputError(
+            f"{saved.folder} holds a model of the unknown kind '{saved.kind}'. Upgrade"
+            " fcbiotype."
+        )
     return scorer

@@ -1,4 +1,6 @@
-"""The group level: each analysis that the data allows, or scoring with a saved model."""
+"""The group level: each analysis that the data allows, or scoring with a saved
+model.
+"""
 
 from collections.abc import Mapping
 from functools import cache, partial
@@ -38,13 +40,19 @@ def run(settings: Settings) -> int:
     output_dir = settings.output_dir
     if settings.reports_only:
         return _redraw(settings)
-    root = input_root(settings.bids_dir, output_dir, settings.work_dir, own_outputs=True)
+    root = input_root(
+        settings.bids_dir, output_dir, settings.work_dir, own_outputs=True
+    )
     analyses = analyses_named(settings.analyses)
     is_rerun = resume_output(output_dir, settings.call)
     if is_rerun:
         _check_earlier_results(settings, root)
     try:
-        tally = _score(settings, root) if settings.model else _analyse(settings, root, analyses)
+        tally = (
+            _score(settings, root)
+            if settings.model
+            else _analyse(settings, root, analyses)
+        )
     except InputError:
         if is_rerun:
             update_pages(output_dir, reports=settings.reports)
@@ -78,7 +86,11 @@ def _check_earlier_results(settings: Settings, root: Path) -> None:
     if settings.model:  # its BIDS_DIR may hold only the people to score
         check_in_place(output_dir)
         return
-    with_page = [subject for subject in subjects_in(output_dir) if page_path(output_dir, subject).exists()]
+    with_page = [
+        subject
+        for subject in subjects_in(output_dir)
+        if page_path(output_dir, subject).exists()
+    ]
     check_study(output_dir, settings.bids_dir, root)
     for subject in with_page if settings.reports else []:
         if not page_path(output_dir, subject).exists():
@@ -88,7 +100,9 @@ def _check_earlier_results(settings: Settings, root: Path) -> None:
 def _survey(settings: Settings) -> tuple[Survey, str]:
     """The people at hand, and the device."""
     rows_needed = needs_rows(settings.selection, settings.model)
-    survey = survey_cohort(settings.part(Sources), settings.table, rows_needed=rows_needed)
+    survey = survey_cohort(
+        settings.part(Sources), settings.table, rows_needed=rows_needed
+    )
     survey.participants.require(settings.named_columns)
     torch.set_num_threads(min(settings.nprocs, torch.get_num_threads()))
     return survey, str(choose_device(settings.device))
@@ -98,9 +112,17 @@ def _score(settings: Settings, root: Path) -> Tally:
     assert settings.model is not None
     model = read_model(settings.model)
     survey, device = _survey(settings)
-    scoring, tally = Scoring(model, device, settings.atlases, settings.atlas_dir), Tally(survey)
+    scoring, tally = (
+        Scoring(model, device, settings.atlases, settings.atlas_dir),
+        Tally(survey),
+    )
     reading, study = scoring.read(survey)
-    refuse_other_denoising(settings.denoising, settings.call.given, study.cohort.signature, survey.folder.root)
+    refuse_other_denoising(
+        settings.denoising,
+        settings.call.given,
+        study.cohort.signature,
+        survey.folder.root,
+    )
     tally.add(model.kind, reading, study, parcels_dropped_as="the model does not use")
     claim_output(settings.output_dir, root, settings.call)
     place = Place(settings.output_dir, f"group/scores/{model.kind}")
@@ -110,7 +132,9 @@ def _score(settings: Settings, root: Path) -> Tally:
 
 
 def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -> Tally:
-    """Every analysis is planned before any is run, so that a mistake shows before the long work."""
+    """Every analysis is planned before any is run, so that a mistake shows before the
+    long work.
+    """
     survey, device = _survey(settings)
     tally = _plan(settings, survey, analyses, device)
     if tally.tasks:
@@ -118,7 +142,8 @@ def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -
     for name, task in tally.tasks.items():
         cohort = tally.studies[name].cohort
         announce(
-            f"{name.capitalize()}: {len(cohort.people)} people, {len(cohort.parcels)} parcels of {cohort.atlas_name}"
+            f"{name.capitalize()}: {len(cohort.people)} people, {len(cohort.parcels)}"
+            f" parcels of {cohort.atlas_name}"
         )
         try:
             tally.findings[name] = task.carry_out()
@@ -129,19 +154,39 @@ def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -
     return tally
 
 
-def _plan(settings: Settings, survey: Survey, analyses: Mapping[str, Analysis], device: str) -> Tally:
+def _plan(
+    settings: Settings, survey: Survey, analyses: Mapping[str, Analysis], device: str
+) -> Tally:
     tally = Tally(survey)
-    read = cache(partial(load_cohort, survey.folder, atlases=settings.atlases, atlas_dir=settings.atlas_dir))
+    read = cache(
+        partial(
+            load_cohort,
+            survey.folder,
+            atlases=settings.atlases,
+            atlas_dir=settings.atlas_dir,
+        )
+    )
     for name, analysis in analyses.items():
         atlas = analysis.atlas(survey.folder, settings)
         if lacking := analysis.lacks(survey, atlas):
-            _note_failure(tally, name, TooFewError(lacking), asked=name in settings.analyses)
+            _note_failure(
+                tally, name, TooFewError(lacking), asked=name in settings.analyses
+            )
             continue
         reading = read(atlas)
-        refuse_other_denoising(settings.denoising, settings.call.given, reading.cohort.signature, survey.folder.root)
+        refuse_other_denoising(
+            settings.denoising,
+            settings.call.given,
+            reading.cohort.signature,
+            survey.folder.root,
+        )
         reading.cohort = reading.cohort.well_covered()
-        study = assemble_study(survey, reading.cohort, device, with_lesions=analysis.needs_lesions)
-        tally.add(name, reading, study, parcels_dropped_as="over a tenth of the people lack")
+        study = assemble_study(
+            survey, reading.cohort, device, with_lesions=analysis.needs_lesions
+        )
+        tally.add(
+            name, reading, study, parcels_dropped_as="over a tenth of the people lack"
+        )
         try:
             plan = analysis.plan(study, settings)
         except UsageError:
@@ -149,8 +194,12 @@ def _plan(settings: Settings, survey: Survey, analyses: Mapping[str, Analysis], 
         except InputError as error:
             _note_failure(tally, name, error, asked=name in settings.analyses)
             continue
-        record = record_of(name, plan, study, survey, settings.call, lesions=analysis.needs_lesions)
-        tally.tasks[name] = Task(Place(settings.output_dir, f"group/{plan.folder}"), plan, record)
+        record = record_of(
+            name, plan, study, survey, settings.call, lesions=analysis.needs_lesions
+        )
+        tally.tasks[name] = Task(
+            Place(settings.output_dir, f"group/{plan.folder}"), plan, record
+        )
     return tally
 
 

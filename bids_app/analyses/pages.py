@@ -13,13 +13,24 @@ def draw_group_page(output_dir: Path) -> None:
     results = group_results(output_dir)
     if not results:
         raise InputError(
-            f"{output_dir} has no group outputs to draw. Run the group level without --reports-only first."
+            f"{output_dir} has no group outputs to draw. Run the group level without"
+            " --reports-only first."
         )
-    write_group_page(output_dir, results, {name: analysis.sections for name, analysis in ANALYSES.items()})
+    write_group_page(
+        output_dir,
+        results,
+        {name: analysis.sections for name, analysis in ANALYSES.items()},
+    )
 
 
 def update_pages(output_dir: Path, *, reports: bool) -> None:
-    """A page that shows a result is removed when that result changes, so one that is there is current."""
+    """A page that shows a result is removed when that result changes, so one that is
+    there is current.
+    """
     write_citation(output_dir)
-    if reports and group_results(output_dir) and not (output_dir / "group.html").exists():
+    if (
+        reports
+        and group_results(output_dir)
+        and not (output_dir / "group.html").exists()
+    ):
         draw_group_page(output_dir)

@@ -17,11 +17,15 @@ from bids_app.settings import Settings
 
 @dataclass(frozen=True)
 class Plan:
-    """An analysis that is ready to run. Its result is reused while all that is declared here stays the same."""
+    """An analysis that is ready to run.
+
+    Its result is reused while all that is declared here stays the same.
+    """
 
     folder: str  # under group/
     run: Callable[[Draft], Findings]  # writes its files to the draft's place
-    options: Mapping[str, Any] = field(default_factory=dict)  # the fields of `Settings` that it honours
+    # The fields of `Settings` that it honours.
+    options: Mapping[str, Any] = field(default_factory=dict)
     columns: Sequence[str] = ()  # of the participant table
     other_inputs: Mapping[str, Any] = field(default_factory=dict)
 
@@ -50,10 +54,16 @@ class Analysis(Protocol):
         """The atlas whose series to read."""
 
     def lacks(self, survey: Survey, atlas: str) -> str | None:
-        """What the data plainly lack for this analysis, if anything. No series has been read yet."""
+        """What the data plainly lack for this analysis, if anything.
+
+        No series has been read yet.
+        """
 
     def plan(self, study: Study, settings: Settings) -> Plan:
-        """Check the options against the data. Every analysis is planned before any is run."""
+        """Check the options against the data.
+
+        Every analysis is planned before any is run.
+        """
 
     def sections(self, folder: Path) -> list[Section]:
         """Its part of the group page, drawn from the files that it wrote."""

@@ -1,4 +1,6 @@
-"""group/qc.tsv, which accounts for every person, and how far connectivity follows head motion."""
+"""group/qc.tsv, which accounts for every person, and how far connectivity follows head
+motion.
+"""
 
 import math
 from dataclasses import replace
@@ -30,26 +32,42 @@ COLUMNS = {
 
 
 def publish_quality(tally: Tally, call: Call) -> Path:
-    """Returns the table's path. It is current for as long as the first analysis's inputs are."""
+    """Returns the table's path.
+
+    It is current for as long as the first analysis's inputs are.
+    """
     name, first = next(iter(tally.tasks.items()))
     place = _place(first.place.root, is_scoring=first.record.step == "scores")
     record = replace(first.record, step="quality", call=call.name)
     sidecar = {
         "Description": "Every person with data or a row in the participant table.",
         "Notes": list(dict.fromkeys([*tally.notes, *tally.failures])),
-        "DroppedParcels": {study.cohort.atlas_name: study.cohort.dropped_parcels for study in tally.studies.values()},
+        "DroppedParcels": {
+            study.cohort.atlas_name: study.cohort.dropped_parcels
+            for study in tally.studies.values()
+        },
     }
     with publishing(place, record) as draft:
         folder = draft.place.path()
-        write_table(folder / "qc.tsv", _people_table(tally, first.plan.options.get("target")), sidecar, COLUMNS)
+        write_table(
+            folder / "qc.tsv",
+            _people_table(tally, first.plan.options.get("target")),
+            sidecar,
+            COLUMNS,
+        )
         _write_motion_correlations(folder / "qcfc.tsv", tally.studies[name].cohort)
     return place.path() / "qc.tsv"
 
 
 def _place(output_dir: Path, *, is_scoring: bool) -> Place:
     """Scoring in a study's folder leaves the study's table alone."""
-    holds_study = any(not place.folder.startswith("group/scores/") for place in group_places(output_dir))
-    return quality_place(output_dir, "group/scores" if is_scoring and holds_study else "group")
+    holds_study = any(
+        not place.folder.startswith("group/scores/")
+        for place in group_places(output_dir)
+    )
+    return quality_place(
+        output_dir, "group/scores" if is_scoring and holds_study else "group"
+    )
 
 
 def _people_table(tally: Tally, target: str | None) -> pd.DataFrame:
@@ -58,14 +76,21 @@ def _people_table(tally: Tally, target: str | None) -> pd.DataFrame:
     absent = tally.absent
     ids = sorted(people.keys() | absent.keys())
     participants = tally.survey.participants.of(ids)
-    verdicts = [("no", absent[person]) if person in absent else _verdict(person, tally) for person in ids]
+    verdicts = [
+        ("no", absent[person]) if person in absent else _verdict(person, tally)
+        for person in ids
+    ]
     table = pd.DataFrame(verdicts, index=ids, columns=["used", "reason"])
     target = target or participants.first_present(*DIAGNOSIS_COLUMNS)
     table["label"] = participants.labels(target) if target else None
     table["site"] = participants.sites()
     table["runs"] = [len(people[each].runs) if each in people else 0 for each in ids]
-    table["frames"] = [sum(map(len, people[each].runs)) if each in people else 0 for each in ids]
-    table["mean_fd"] = [people[each].mean_fd if each in people else np.nan for each in ids]
+    table["frames"] = [
+        sum(map(len, people[each].runs)) if each in people else 0 for each in ids
+    ]
+    table["mean_fd"] = [
+        people[each].mean_fd if each in people else np.nan for each in ids
+    ]
     return table.rename_axis("participant_id").reset_index()
 
 
@@ -90,11 +115,21 @@ def _write_motion_correlations(path: Path, cohort: Cohort) -> None:
     step = math.ceil(len(cohort.parcels) / MAX_PARCELS)
     parcels = np.array(cohort.parcels[::step])
     first, second = np.triu_indices(len(parcels), 1)
-    connectomes = (fisher_connectome([run[:, ::step] for run in person.runs])[first, second] for person in people)
-    columns = {"parcel_a": parcels[first], "parcel_b": parcels[second], "r": motion_correlations(connectomes, motion)}
+    connectomes = (
+        fisher_connectome([run[:, ::step] for run in person.runs])[first, second]
+        for person in people
+    )
+    columns = {
+        "parcel_a": parcels[first],
+        "parcel_b": parcels[second],
+        "r": motion_correlations(connectomes, motion),
+    }
     sidecar = {
-        "Description": "Across people, the correlation of each connection's Fisher z with mean framewise displacement. "
-        f"Of an atlas with over {MAX_PARCELS} parcels, evenly spaced ones are used.",
+        "Description": (
+            "Across people, the correlation of each connection's Fisher z with mean"
+            f" framewise displacement. Of an atlas with over {MAX_PARCELS} parcels,"
+            " evenly spaced ones are used."
+        ),
         "Atlas": cohort.atlas_name,
         "People": len(people),
     }

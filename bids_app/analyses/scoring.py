@@ -25,7 +25,8 @@ from bids_app.settings import Call
 class Scoring:
     model: SavedModel
     device: str
-    atlases: Sequence[str] = ()  # names or paths, one of which may say where the parcels lie
+    # Names or paths, one of which may say where the parcels lie.
+    atlases: Sequence[str] = ()
     atlas_dir: Path | None = None
 
     def __post_init__(self) -> None:
@@ -37,33 +38,56 @@ class Scoring:
 
     def check(self, signature: Mapping[str, Any], source: str) -> None:
         """Refuse data whose atlas or preprocessing is not the model's."""
-        if differences := describe_differences(signature, self.model.signature, "the model's is"):
+        if differences := describe_differences(
+            signature, self.model.signature, "the model's is"
+        ):
             raise InputError(
-                f"{source} does not match the model in {self.model.folder}: {differences}. "
-                "Process it with the model's atlas and settings, which model.json lists."
+                f"{source} does not match the model in {self.model.folder}:"
+                f" {differences}. Process it with the model's atlas and settings, which"
+                " model.json lists."
             )
 
     def read(self, survey: Survey) -> tuple[CohortReading, Study]:
-        """The people on the model's parcels, if their atlas and preprocessing are the model's."""
+        """The people on the model's parcels, if their atlas and preprocessing are the
+        model's.
+        """
         model, folder = self.model, survey.folder
-        atlas, present = model.signature.get("Atlas", ""), set(map(atlas_of, folder.files))
+        atlas, present = (
+            model.signature.get("Atlas", ""),
+            set(map(atlas_of, folder.files)),
+        )
         if atlas not in present:
             raise InputError(
-                f"The model in {model.folder} needs the atlas {atlas}, but {folder.root} has only "
-                f"{abridged_list(present)}."
+                f"The model in {model.folder} needs the atlas {atlas}, but"
+                f" {folder.root} has only {abridged_list(present)}."
             )
         reading = load_cohort(folder, atlas, self.atlases, self.atlas_dir)
         example = str(next(iter(reading.files.values()))[0].path)
         self.check(reading.cohort.signature, example)
         if absent := set(model.parcels) - set(reading.cohort.parcels):
             raise InputError(
-                f"{example} lacks parcels that the model in {model.folder} needs: {abridged_list(absent)}."
+                f"{example} lacks parcels that the model in {model.folder} needs:"
+                f" {abridged_list(absent)}."
             )
         cohort = reading.cohort.with_parcels(model.parcels)
-        return reading, assemble_study(survey, cohort, self.device, with_lesions=self.needs_lesions)
+        return reading, assemble_study(
+            survey, cohort, self.device, with_lesions=self.needs_lesions
+        )
 
     def task(self, study: Study, survey: Survey, place: Place, call: Call) -> Task:
         scorer = scorer_of(self.model)
-        plan = Plan(place.folder, partial(scorer.score, study, self.model), columns=scorer.columns(self.model))
-        record = record_of("scores", plan, study, survey, call, lesions=self.needs_lesions, model=self.model.folder)
+        plan = Plan(
+            place.folder,
+            partial(scorer.score, study, self.model),
+            columns=scorer.columns(self.model),
+        )
+        record = record_of(
+            "scores",
+            plan,
+            study,
+            survey,
+            call,
+            lesions=self.needs_lesions,
+            model=self.model.folder,
+        )
         return Task(place, plan, record)

@@ -1,4 +1,6 @@
-"""What the analyses' tables share: how predictions are laid out, and how tables are written."""
+"""What the analyses' tables share: how predictions are laid out, and how tables are
+written.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,14 +21,29 @@ class Glossary:
     tables: Mapping[str, str]
     columns: Mapping[str, str]
 
-    def write(self, place: Place, tables: Mapping[str, pd.DataFrame], context: Mapping[str, Any]) -> None:
+    def write(
+        self,
+        place: Place,
+        tables: Mapping[str, pd.DataFrame],
+        context: Mapping[str, Any],
+    ) -> None:
         """Write each table by its name, with `context` in every sidecar."""
         for name, table in tables.items():
-            write_table(place.path(f"{name}.tsv"), table, {"Description": self.tables[name], **context}, self.columns)
+            write_table(
+                place.path(f"{name}.tsv"),
+                table,
+                {"Description": self.tables[name], **context},
+                self.columns,
+            )
 
 
-def prediction_table(ids: ArrayLike, classes: Sequence[str], probabilities: NDArray, **about: Any) -> pd.DataFrame:
-    """A row a person, from people x classes. `about` gives the columns between the id and the prediction."""
+def prediction_table(
+    ids: ArrayLike, classes: Sequence[str], probabilities: NDArray, **about: Any
+) -> pd.DataFrame:
+    """A row a person, from people x classes.
+
+    `about` gives the columns between the id and the prediction.
+    """
     columns = {
         "participant_id": ids,
         **about,
@@ -34,5 +51,8 @@ def prediction_table(ids: ArrayLike, classes: Sequence[str], probabilities: NDAr
         "probability": probabilities[:, -1],
     }
     if len(classes) > 2:
-        columns |= {f"probability_{name}": column for name, column in zip(classes, probabilities.T, strict=True)}
+        columns |= {
+            f"probability_{name}": column
+            for name, column in zip(classes, probabilities.T, strict=True)
+        }
     return pd.DataFrame(columns)

@@ -28,31 +28,51 @@ class Tally:
         self.notes += self.survey.notes
         self.failures += self.survey.failures
 
-    def add(self, name: str, reading: CohortReading, study: Study, *, parcels_dropped_as: str) -> None:
+    def add(
+        self,
+        name: str,
+        reading: CohortReading,
+        study: Study,
+        *,
+        parcels_dropped_as: str,
+    ) -> None:
         self.readings[name], self.studies[name] = reading, study
         self.failures += [*reading.failures, *study.refused_lesions.values()]
         self.notes += [*reading.notes, *study.notes]
         if dropped := study.cohort.dropped_parcels:
             self.notes.append(
-                f"{len(dropped)} parcel(s) of {study.cohort.atlas_name} that {parcels_dropped_as} are dropped: "
-                f"{abridged_list(dropped)}."
+                f"{len(dropped)} parcel(s) of {study.cohort.atlas_name} that"
+                f" {parcels_dropped_as} are dropped: {abridged_list(dropped)}."
             )
 
     @property
     def absent(self) -> dict[str, str]:
         """Why each person who reached no analysis did not."""
-        present = {person for study in self.studies.values() for person in study.cohort.ids}
+        present = {
+            person for study in self.studies.values() for person in study.cohort.ids
+        }
         reasons = dict(self.survey.left_out)
         for reading in self.readings.values():
             reasons |= reading.left_out
-        return {person: reason for person, reason in reasons.items() if person not in present}
+        return {
+            person: reason
+            for person, reason in reasons.items()
+            if person not in present
+        }
 
     def print_summary(self) -> None:
         if any(study.simulated for study in self.studies.values()):
-            print("\nThese data are SIMULATED. The results say nothing about real people.")
+            print(
+                "\nThese data are SIMULATED. The results say nothing about real people."
+            )
         for name, findings in self.findings.items():
             print_findings(findings, self.tasks[name].place.path())
-        print("\n".join(["", *dict.fromkeys(self.notes), *describe_left_out(self.absent)]), flush=True)
+        print(
+            "\n".join(
+                ["", *dict.fromkeys(self.notes), *describe_left_out(self.absent)]
+            ),
+            flush=True,
+        )
         for failure in dict.fromkeys(self.failures):
             announce(f"Failed: {failure}")
         if not self.findings:

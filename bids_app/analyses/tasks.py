@@ -22,7 +22,9 @@ class Task:
     record: Record
 
     def carry_out(self) -> Findings:
-        """Publish the result, unless the one in place was made from the same inputs in the same way."""
+        """Publish the result, unless the one in place was made from the same inputs in
+        the same way.
+        """
         earlier = read_result(self.place)
         if earlier and earlier.answers(self.record):
             announce(f"Reusing {self.place}: its inputs and settings are unchanged.")
@@ -35,7 +37,14 @@ class Task:
 
 
 def record_of(
-    step: str, plan: Plan, study: Study, survey: Survey, call: Call, *, lesions: bool, model: Path | None = None
+    step: str,
+    plan: Plan,
+    study: Study,
+    survey: Survey,
+    call: Call,
+    *,
+    lesions: bool,
+    model: Path | None = None,
 ) -> Record:
     """All that the result of `plan` depends on."""
     cohort = study.cohort

@@ -5,16 +5,32 @@ from bids_app.cohort.signature import KEYS
 from bids_app.io.tables import column_key
 from bids_app.settings import Selection, Settings, field_names
 
-ALWAYS_USED = ("participants_file", "site_column", "nprocs", "device", "reports", *field_names(Selection), *KEYS)
+ALWAYS_USED = (
+    "participants_file",
+    "site_column",
+    "nprocs",
+    "device",
+    "reports",
+    *field_names(Selection),
+    *KEYS,
+)
 
 
 def unused_options(settings: Settings, tally: Tally) -> list[str]:
-    """Their flags. The denoising options count as used, since the series were checked against them."""
+    """Their flags.
+
+    The denoising options count as used, since the series were checked against them.
+    """
     if not tally.findings:
         return []
     tasks = [tally.tasks[name] for name in tally.findings]
     requests = [task.record.settings["data"] for task in tasks]
-    used = [*ALWAYS_USED, "model" if settings.model else "analyses", "recodings", "positive_classes"]
+    used = [
+        *ALWAYS_USED,
+        "model" if settings.model else "analyses",
+        "recodings",
+        "positive_classes",
+    ]
     used += [name for task in tasks for name in task.plan.options]
     used += ["lesions"] if any(request.lesions for request in requests) else []
     used += [] if settings.model else ["controls"]

@@ -15,7 +15,10 @@ MAX_PARCELS = 5000
 
 @dataclass(frozen=True, eq=False)
 class Atlas:
-    """Per-parcel arrays follow `indices`, which ascend. `labels` holds 1 + a parcel's position there, or 0."""
+    """Per-parcel arrays follow `indices`, which ascend.
+
+    `labels` holds 1 + a parcel's position there, or 0.
+    """
 
     name: str
     space: str
@@ -30,9 +33,17 @@ class Atlas:
 
     @cached_property
     def checksum(self) -> str:
-        place = np.rint(self.geometry.affine * 1000) if isinstance(self.geometry, Grid) else self.geometry.keys
+        place = (
+            np.rint(self.geometry.affine * 1000)
+            if isinstance(self.geometry, Grid)
+            else self.geometry.keys
+        )
         digest = hashlib.sha256("\t".join(self.names).encode())
-        for array in (self.indices.astype("<i8"), place.astype("<i8"), self.labels.astype("<i2", copy=False)):
+        for array in (
+            self.indices.astype("<i8"),
+            place.astype("<i8"),
+            self.labels.astype("<i2", copy=False),
+        ):
             digest.update(array.ravel(order="F").data)
         return digest.hexdigest()
 
@@ -43,19 +54,31 @@ class Atlas:
 
     @cached_property
     def centroids(self) -> np.ndarray | None:
-        """Parcels x 3, in millimetres. NaN for an empty parcel, and None on a mesh that is not at hand (fsLR)."""
+        """Parcels x 3, in millimetres.
+
+        NaN for an empty parcel, and None on a mesh that is not at hand (fsLR).
+        """
         if isinstance(self.geometry, Grid):
-            labels, points = self.labels[self.labels > 0], self.geometry.world(np.argwhere(self.labels > 0))
+            labels, points = (
+                self.labels[self.labels > 0],
+                self.geometry.world(np.argwhere(self.labels > 0)),
+            )
         elif (on_mesh := self.fsaverage5_labels) is not None:
             labels, points = on_mesh, fsaverage.mni_points()
         else:
             return None
         with np.errstate(invalid="ignore"):
-            return np.column_stack([self.count(labels, axis) for axis in points.T]) / self.count(labels)[:, None]
+            return (
+                np.column_stack([self.count(labels, axis) for axis in points.T])
+                / self.count(labels)[:, None]
+            )
 
     @cached_property
     def adjacency(self) -> np.ndarray | None:
-        """Parcels x parcels, True where two touch. None on a mesh that is not at hand (fsLR)."""
+        """Parcels x parcels, True where two touch.
+
+        None on a mesh that is not at hand (fsLR).
+        """
         if isinstance(self.geometry, Grid):
             along = [np.moveaxis(self.labels, axis, 0) for axis in range(3)]
             pairs = [(labels[1:], labels[:-1]) for labels in along]
@@ -71,22 +94,39 @@ class Atlas:
 
     @property
     def fsaverage5_labels(self) -> np.ndarray | None:
-        """`labels` at the vertices of `atlases.fsaverage`, or None for a volume or another mesh."""
-        if isinstance(self.geometry, Mesh) and self.geometry.vertices in FSAVERAGE_VERTICES.values():
-            return self.geometry.resample(self.labels, Mesh.of_hemispheres(fsaverage.VERTICES))
+        """`labels` at the vertices of `atlases.fsaverage`, or None for a volume or
+        another mesh.
+        """
+        if (
+            isinstance(self.geometry, Mesh)
+            and self.geometry.vertices in FSAVERAGE_VERTICES.values()
+        ):
+            return self.geometry.resample(
+                self.labels, Mesh.of_hemispheres(fsaverage.VERTICES)
+            )
         return None
 
-    def count(self, labels: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def count(
+        self, labels: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
         """How often each parcel occurs in `labels`, or the sum of its `weights`."""
-        return np.bincount(labels.ravel(order="K"), weights, minlength=len(self) + 1)[1:]
+        return np.bincount(labels.ravel(order="K"), weights, minlength=len(self) + 1)[
+            1:
+        ]
 
     def on(self, target: Geometry, source: object) -> tuple[np.ndarray, np.ndarray]:
-        """`labels` on the grid or mesh of the file `source`, and each parcel's whole size there.
+        """`labels` on the grid or mesh of the file `source`, and each parcel's whole
+        size there.
 
-        The size includes what lies outside the file's field of view, so that coverage can count it as missing.
+        The size includes what lies outside the file's field of view, so that coverage
+        can count it as missing.
         """
         own = self.geometry
-        if isinstance(own, Mesh) and isinstance(target, Mesh) and own.is_compatible(target):
+        if (
+            isinstance(own, Mesh)
+            and isinstance(target, Mesh)
+            and own.is_compatible(target)
+        ):
             labels = own.resample(self.labels, target)
             return labels, self.count(labels)
         if isinstance(own, Grid) and isinstance(target, Grid):
@@ -95,8 +135,9 @@ class Atlas:
                 whole = own.resample(self.labels, around_atlas)
                 return around_atlas.resample(whole, target), self.count(whole)
         raise InputError(
-            f"The atlas {self.source} is {_describe(own)}, which does not fit {source}, {_describe(target)}. "
-            "Use an atlas in the data's space, or choose another --space."
+            f"The atlas {self.source} is {_describe(own)}, which does not fit {source},"
+            f" {_describe(target)}. Use an atlas in the data's space, or choose another"
+            " --space."
         )
 
 

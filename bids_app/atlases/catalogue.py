@@ -1,4 +1,6 @@
-"""The table of built-in atlases, and the way from a name or a path to an atlas in the data's space."""
+"""The table of built-in atlases, and the way from a name or a path to an atlas in the
+data's space.
+"""
 
 import re
 from collections.abc import Callable
@@ -14,7 +16,8 @@ from bids_app.errors import InputError, UsageError
 
 @dataclass(frozen=True)
 class BuiltIn:
-    load: Callable[[str, str, Path | None], Atlas]  # takes its name, the data's space and the atlas folder
+    # Takes its name, the data's space and the atlas folder.
+    load: Callable[[str, str, Path | None], Atlas]
     credit: str  # in the methods text, after its name
     reference: str
 
@@ -24,7 +27,10 @@ ATLASES = {
     "AAL90": BuiltIn(aal.load_aal, aal.CREDIT, aal.REFERENCE),
     "AAL116": BuiltIn(aal.load_aal, aal.CREDIT, aal.REFERENCE),
     "AAL1000": BuiltIn(aal.load_aal, f"{_CUT}; {aal.CREDIT}", aal.REFERENCE),
-    **dict.fromkeys(schaefer.NAMES, BuiltIn(schaefer.load_schaefer, schaefer.CREDIT, schaefer.REFERENCE)),
+    **dict.fromkeys(
+        schaefer.NAMES,
+        BuiltIn(schaefer.load_schaefer, schaefer.CREDIT, schaefer.REFERENCE),
+    ),
 }
 
 
@@ -38,16 +44,23 @@ def default_atlases(space: str) -> tuple[str, ...]:
 
 
 def canonical(name_or_path: str) -> str:
-    """A built-in atlas's name in its own letter case, or an absolute path (the left one of two hemispheres)."""
+    """A built-in atlas's name in its own letter case, or an absolute path (the left one
+    of two hemispheres).
+    """
     if name := built_in_name(name_or_path):
         return name
     path = Path(name_or_path).expanduser().absolute()
     if not (path.exists() or path.is_symlink()):
-        raise UsageError(f"The atlas '{name_or_path}' is not a file, nor one of {', '.join(ATLASES)}.")
+        raise UsageError(
+            f"The atlas '{name_or_path}' is not a file, nor one of"
+            f" {', '.join(ATLASES)}."
+        )
     return str(both_hemispheres(path)[0])
 
 
-def load_atlas(name_or_path: str | Path, space: str, atlas_dir: str | Path | None = None) -> Atlas:
+def load_atlas(
+    name_or_path: str | Path, space: str, atlas_dir: str | Path | None = None
+) -> Atlas:
     """Load a built-in or custom atlas.
 
     Parameters
@@ -62,7 +75,8 @@ def load_atlas(name_or_path: str | Path, space: str, atlas_dir: str | Path | Non
     Returns
     -------
     Atlas
-        With each parcel's name in `names`, its centre in mm in `centroids`, and its neighbours in `adjacency`.
+        With each parcel's name in `names`, its centre in mm in `centroids`, and its
+        neighbours in `adjacency`.
 
     Examples
     --------
@@ -70,13 +84,21 @@ def load_atlas(name_or_path: str | Path, space: str, atlas_dir: str | Path | Non
     90
     """
     name = canonical(str(name_or_path))
-    files = [] if name in ATLASES else [*both_hemispheres(Path(name)), table_beside(Path(name))]
-    versions = tuple(file.stat().st_ctime_ns for file in files if file and file.exists())
+    files = (
+        []
+        if name in ATLASES
+        else [*both_hemispheres(Path(name)), table_beside(Path(name))]
+    )
+    versions = tuple(
+        file.stat().st_ctime_ns for file in files if file and file.exists()
+    )
     return _load(name, space, Path(atlas_dir) if atlas_dir else None, versions)
 
 
 @cache
-def _load(name: str, space: str, atlas_dir: Path | None, _versions: tuple[int, ...]) -> Atlas:
+def _load(
+    name: str, space: str, atlas_dir: Path | None, _versions: tuple[int, ...]
+) -> Atlas:
     if name in ATLASES:
         return ATLASES[name].load(name, space, atlas_dir)
     path = Path(name)
@@ -91,10 +113,15 @@ def _family(space: str) -> str:
 
 
 def _name_of(path: Path) -> str:
-    """The atlas entity with its scale or description, or else the file's name in letters and digits."""
+    """The atlas entity with its scale or description, or else the file's name in
+    letters and digits.
+    """
     parts = re.findall(r"(?<![^_])(?:atlas|seg|scale|desc)-([^_.]+)", path.name)
     whole = re.sub(r"^[lr]h\.|hemi-[LR]_", "", path.name).partition(".")[0]
     name = re.sub(r"[^A-Za-z0-9]", "", "".join(parts) or whole)
     if not name:
-        raise InputError(f"{path} gives the atlas no name. Name it like space-<S>_atlas-<A>_dseg.nii.gz.")
+        raise InputError(
+            f"{path} gives the atlas no name. Name it like"
+            " space-<S>_atlas-<A>_dseg.nii.gz."
+        )
     return name

@@ -16,7 +16,9 @@ from bids_app.io.geometry import HEMISPHERES, Geometry, Mesh
 from bids_app.io.images import CIFTI_EXTENSIONS, open_cifti, read_gifti, read_volume
 from bids_app.io.tables import read_table
 
-BACKGROUND = re.compile(r"(?i)\?\?\?|unknown|unlabell?ed|background.*|.*medial[ _.]?wall|corpus_?callosum")
+BACKGROUND = re.compile(
+    r"(?i)\?\?\?|unknown|unlabell?ed|background.*|.*medial[ _.]?wall|corpus_?callosum"
+)
 HEMISPHERE_TAG = re.compile(r"(?<![^_])hemi-[LR](?=_)|^[lr]h(?=\.)")
 NAME_COLUMNS = ("name", "label", "label_name", "region")
 
@@ -28,8 +30,11 @@ class _Labels:
     names: dict[int, str]  # from the file's own label table, where it has one
 
 
-def read_atlas(path: Path, name: str, space: str, names: dict[int, str] | None = None) -> Atlas:
-    """Parcels are named by `names`, else by the TSV beside the image, else by its own label table.
+def read_atlas(
+    path: Path, name: str, space: str, names: dict[int, str] | None = None
+) -> Atlas:
+    """Parcels are named by `names`, else by the TSV beside the image, else by its own
+    label table.
 
     The join is by index, and a listed parcel that the image lacks is kept, empty.
     """
@@ -39,54 +44,103 @@ def read_atlas(path: Path, name: str, space: str, names: dict[int, str] | None =
     labels = _read_labels(path, names)
     names = labels.names if names is None else names
     if not names:
-        raise InputError(f"{path} needs a table with the columns index and name beside it: {_stem(path)}.tsv.")
-    background = {0} | {index for index, parcel in names.items() if BACKGROUND.fullmatch(parcel)}
+        raise InputError(
+            f"{path} needs a table with the columns index and name beside it:"
+            f" {_stem(path)}.tsv."
+        )
+    background = {0} | {
+        index for index, parcel in names.items() if BACKGROUND.fullmatch(parcel)
+    }
     indices = np.array(sorted(names.keys() - background), dtype=np.int64)
     if not 2 <= len(indices) <= MAX_PARCELS:
-        raise InputError(f"{table or path} has {len(indices)} parcels; from 2 to {MAX_PARCELS} are supported.")
+        raise InputError(
+            f"{table or path} has {len(indices)} parcels; from 2 to {MAX_PARCELS} are"
+            " supported."
+        )
     inside = ~np.isin(labels.values, list(background))
     positions = np.zeros(labels.values.shape, dtype=np.int16, order="F")
-    found = np.minimum(np.searchsorted(indices, labels.values[inside]), len(indices) - 1)
-    if len(unnamed := np.unique(labels.values[inside][indices[found] != labels.values[inside]])):
+    found = np.minimum(
+        np.searchsorted(indices, labels.values[inside]), len(indices) - 1
+    )
+    if len(
+        unnamed := np.unique(
+            labels.values[inside][indices[found] != labels.values[inside]]
+        )
+    ):
         listed = ", ".join(map(str, unnamed[:10]))
         raise InputError(
-            f"{path} has labels that {table or 'its label table'} does not list ({listed}). Add a row for each."
+            f"{path} has labels that {table or 'its label table'} does not list"
+            f" ({listed}). Add a row for each."
         )
     positions[inside] = found + 1
     repeats = Counter(names[index] for index in indices)
-    distinct = tuple(names[index] + (f"_{index}" if repeats[names[index]] > 1 else "") for index in indices)
+    distinct = tuple(
+        names[index] + (f"_{index}" if repeats[names[index]] > 1 else "")
+        for index in indices
+    )
     return Atlas(name, space, indices, distinct, positions, labels.geometry, str(path))
 
 
 def read_names(path: Path) -> dict[int, str]:
     table = read_table(path, keys=("index",))
-    column = next((name for name in NAME_COLUMNS if table.find(name) is not None), "name")
+    column = next(
+        (name for name in NAME_COLUMNS if table.find(name) is not None), "name"
+    )
     names: dict[int, str] = {}
-    for line, index, name in zip(table.line_numbers, table.numbers(["index"])[:, 0], table.texts(column), strict=True):
-        if not (float(index).is_integer() and abs(index) < 2**31) or index in names or not (name or index == 0):
-            raise InputError(f"{path}, line {line}: each row needs a name, and a whole-number index of its own.")
+    for line, index, name in zip(
+        table.line_numbers,
+        table.numbers(["index"])[:, 0],
+        table.texts(column),
+        strict=True,
+    ):
+        if (
+            not (float(index).is_integer() and abs(index) < 2**31)
+            or index in names
+            or not (name or index == 0)
+        ):
+            raise InputError(
+                f"{path}, line {line}: each row needs a name, and a whole-number index"
+                " of its own."
+            )
         names[int(index)] = " ".join(name.split())
     return names
 
 
 def table_beside(path: Path) -> Path | None:
-    """The TSV of the same name, or of that name without the entities that do not change the parcels."""
-    shared = [r"^$", r"hemi-[LR]_|^[lr]h\.", r"(hemi|res|den)-[^_]+_", r"(hemi|res|den|space|tpl)-[^_]+_"]
-    candidates = (path.with_name(re.sub(pattern, "", _stem(path)) + ".tsv") for pattern in shared)
+    """The TSV of the same name, or of that name without the entities that do not change
+    the parcels.
+    """
+    shared = [
+        r"^$",
+        r"hemi-[LR]_|^[lr]h\.",
+        r"(hemi|res|den)-[^_]+_",
+        r"(hemi|res|den|space|tpl)-[^_]+_",
+    ]
+    candidates = (
+        path.with_name(re.sub(pattern, "", _stem(path)) + ".tsv") for pattern in shared
+    )
     return next((candidate for candidate in candidates if candidate.exists()), None)
 
 
 def both_hemispheres(path: Path) -> list[Path]:
-    """The left and right files, given either; or `path` alone where its name has no side."""
+    """The left and right files, given either; or `path` alone where its name has no
+    side.
+    """
     tag = HEMISPHERE_TAG.search(path.name)
     if not tag:
         return [path]
     sides = ("hemi-L", "hemi-R") if tag[0].startswith("hemi") else ("lh", "rh")
-    return [path.with_name(HEMISPHERE_TAG.sub(side, path.name, count=1)) for side in sides]
+    return [
+        path.with_name(HEMISPHERE_TAG.sub(side, path.name, count=1)) for side in sides
+    ]
 
 
 def _stem(path: Path) -> str:
-    return re.sub(r"(\.(dlabel|dscalar|label|shape|func))?\.(nii(\.gz)?|gii|annot|mgz)$", "", path.name)
+    return re.sub(
+        r"(\.(dlabel|dscalar|label|shape|func))?\.(nii(\.gz)?|gii|annot|mgz)$",
+        "",
+        path.name,
+    )
 
 
 def _read_labels(path: Path, listed: dict[int, str] | None) -> _Labels:
@@ -95,7 +149,11 @@ def _read_labels(path: Path, listed: dict[int, str] | None) -> _Labels:
         with reading(path):
             values = data[0]
         table = axis.label[0] if hasattr(axis, "label") else {}
-        return _Labels(_whole_numbers(path, values), mesh, {index: entry[0] for index, entry in table.items()})
+        return _Labels(
+            _whole_numbers(path, values),
+            mesh,
+            {index: entry[0] for index, entry in table.items()},
+        )
     if path.suffix in (".gii", ".annot"):
         return _join_hemispheres(path, listed)
     values, grid = read_volume(path)
@@ -103,57 +161,93 @@ def _read_labels(path: Path, listed: dict[int, str] | None) -> _Labels:
 
 
 def _join_hemispheres(path: Path, listed: dict[int, str] | None) -> _Labels:
-    """Number both sides as the table does or, with no table, the right side after the left."""
+    """Number both sides as the table does or, with no table, the right side after the
+    left.
+    """
     paths = both_hemispheres(path)
     if len(paths) == 1:
-        raise InputError(f"{path}: a surface atlas is two files, named with hemi-L and hemi-R, or with lh. and rh.")
-    (left, left_names), (right, right_names) = sides = [_read_hemisphere(each) for each in paths]
+        raise InputError(
+            f"{path}: a surface atlas is two files, named with hemi-L and hemi-R, or"
+            " with lh. and rh."
+        )
+    (left, left_names), (right, right_names) = sides = [
+        _read_hemisphere(each) for each in paths
+    ]
     if len(left) != len(right):
-        raise InputError(f"{paths[0]} has {len(left)} vertices, but {paths[1]} has {len(right)}.")
+        raise InputError(
+            f"{paths[0]} has {len(left)} vertices, but {paths[1]} has {len(right)}."
+        )
     mesh = Mesh.of_hemispheres(len(left))
     numbered_apart = not np.intersect1d(left[left > 0], right[right > 0]).size
     if listed is None:
         if numbered_apart:
-            return _Labels(np.concatenate([left, right]), mesh, left_names | right_names)
+            return _Labels(
+                np.concatenate([left, right]), mesh, left_names | right_names
+            )
         offset = max(left_names, default=0)
         twice = set(left_names.values()) & set(right_names.values())
         names = {
-            index + side * offset: name + (f"_{HEMISPHERES[side]}" if name in twice else "")
+            index + side * offset: (
+                name + (f"_{HEMISPHERES[side]}" if name in twice else "")
+            )
             for side, (_, side_names) in enumerate(sides)
             for index, name in side_names.items()
         }
-        return _Labels(np.concatenate([left, np.where(right > 0, right + offset, 0)]), mesh, names)
+        return _Labels(
+            np.concatenate([left, np.where(right > 0, right + offset, 0)]), mesh, names
+        )
     index_of = {name: index for index, name in listed.items()}
-    used = [{index: side_names.get(index) for index in np.unique(values[values > 0])} for values, side_names in sides]
-    if len(index_of) == len(listed) and all(name in index_of for side in used for name in side.values()):
-        lookups = [{0: 0} | {index: index_of[str(name)] for index, name in side.items()} for side in used]
+    used = [
+        {index: side_names.get(index) for index in np.unique(values[values > 0])}
+        for values, side_names in sides
+    ]
+    if len(index_of) == len(listed) and all(
+        name in index_of for side in used for name in side.values()
+    ):
+        lookups = [
+            {0: 0} | {index: index_of[str(name)] for index, name in side.items()}
+            for side in used
+        ]
         joined = [
-            lookup[value] for lookup, values in zip(lookups, (left, right), strict=True) for value in values.tolist()
+            lookup[value]
+            for lookup, values in zip(lookups, (left, right), strict=True)
+            for value in values.tolist()
         ]
         return _Labels(np.array(joined), mesh, {})
     if not numbered_apart and len(listed) > 1.5 * len(used[0].keys() | used[1].keys()):
         raise InputError(
-            f"{paths[0]} and {paths[1]} use the same label numbers, but their table lists {len(listed)} parcels under "
-            "other names than theirs. Number the right hemisphere as the table does, or use the files' own names in it."
+            f"{paths[0]} and {paths[1]} use the same label numbers, but their table"
+            f" lists {len(listed)} parcels under other names than theirs. Number the"
+            " right hemisphere as the table does, or use the files' own names in it."
         )
     return _Labels(np.concatenate([left, right]), mesh, {})
 
 
 def _read_hemisphere(path: Path) -> tuple[np.ndarray, dict[int, str]]:
     if path.suffix == ".annot":
-        with reading(path, Exception):  # nibabel raises a bare Exception for an annot with no colour table
+        # nibabel raises a bare Exception for an annot with no colour table.
+        with reading(path, Exception):
             values, _, encoded = nib.freesurfer.read_annot(path)
             names = {index: name.decode() for index, name in enumerate(encoded)}
-        if not BACKGROUND.fullmatch(names[0]):  # entry 0 is a parcel like any other, unless its name says otherwise
-            values, names = values + 1, {index + 1: name for index, name in names.items()}
+        # Entry 0 is a parcel like any other, unless its name says otherwise.
+        if not BACKGROUND.fullmatch(names[0]):
+            values, names = (
+                values + 1,
+                {index + 1: name for index, name in names.items()},
+            )
     else:
         image: Any = read_gifti(path)
-        values, names = image.darrays[0].data.ravel(), image.labeltable.get_labels_as_dict()
+        values, names = (
+            image.darrays[0].data.ravel(),
+            image.labeltable.get_labels_as_dict(),
+        )
     names = {int(index): name for index, name in names.items() if index > 0 and name}
     background = [index for index, name in names.items() if BACKGROUND.fullmatch(name)]
     values = _whole_numbers(path, values)
     values[np.isin(values, background) | (values < 0)] = 0
-    return values, {index: name for index, name in names.items() if index not in background}
+    return values, {
+        index: name for index, name in names.items() if index not in background
+    }
 
 
 def _whole_numbers(path: Path, values: np.ndarray) -> np.ndarray:
@@ -161,7 +255,8 @@ def _whole_numbers(path: Path, values: np.ndarray) -> np.ndarray:
         values = np.nan_to_num(values, posinf=0, neginf=0)
         if np.abs(values - np.rint(values)).max() > 0.05:
             raise InputError(
-                f"{path} has labels that are not whole numbers. Resample it with nearest-neighbour interpolation."
+                f"{path} has labels that are not whole numbers. Resample it with"
+                " nearest-neighbour interpolation."
             )
         values = np.rint(values)
     return values.astype(np.int32)

@@ -16,10 +16,20 @@ MAX_FILE_BYTES = 2**26
 
 
 def fetch_atlases(
-    folder: Path, names: Sequence[str] | None, spaces: Sequence[str] | None, source: str | None
+    folder: Path,
+    names: Sequence[str] | None,
+    spaces: Sequence[str] | None,
+    source: str | None,
 ) -> tuple[int, list[str]]:
-    """Fetch those not yet there. Returns how many are ready, and a message for each that is not."""
-    wanted = [(name, space) for name in _chosen(names, schaefer.NAMES) for space in _chosen(spaces, schaefer.SPACES)]
+    """Fetch those not yet there.
+
+    Returns how many are ready, and a message for each that is not.
+    """
+    wanted = [
+        (name, space)
+        for name in _chosen(names, schaefer.NAMES)
+        for space in _chosen(spaces, schaefer.SPACES)
+    ]
     failures = []
     for name, space in track(wanted, "Atlases"):
         try:
@@ -40,9 +50,14 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str]) -> list[str]:
 
 
 def _fetch(folder: Path, name: str, space: str, source: str | None) -> None:
-    """Files are kept only once they load as the atlas, so an error page or a cut-off download is never stored."""
+    """Files are kept only once they load as the atlas, so an error page or a cut-off
+    download is never stored.
+    """
     size = int(name.removeprefix("Schaefer"))
-    contents = {place: _read(place, address, source) for place, address in schaefer.official_files(size, space).items()}
+    contents = {
+        place: _read(place, address, source)
+        for place, address in schaefer.official_files(size, space).items()
+    }
     with tempfile.TemporaryDirectory() as trial:
         for place, content in contents.items():
             write_bytes(Path(trial) / place, content)
@@ -62,4 +77,7 @@ def _read(place: str, address: str, source: str | None) -> bytes:
         with urllib.request.urlopen(address, timeout=TIMEOUT_SECONDS) as response:
             return bytes(response.read(MAX_FILE_BYTES))
     except (OSError, HTTPException, ValueError) as error:
-        raise InputError(f"{address} could not be downloaded ({error}). Check the network, or give --source.") from None
+        raise InputError(
+            f"{address} could not be downloaded ({error}). Check the network, or give"
+            " --source."
+        ) from None

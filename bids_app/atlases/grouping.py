@@ -20,7 +20,10 @@ def group_of(name: str) -> str:
     """A Schaefer parcel's network, an AAL parcel's lobe, or Other."""
     if network := re.match(r"(?:\d+Networks_)?[LR]H_([A-Za-z]+)", name):
         return network[1]
-    return next((lobe for lobe, pattern in AAL_LOBES.items() if re.match(pattern, name)), "Other")
+    return next(
+        (lobe for lobe, pattern in AAL_LOBES.items() if re.match(pattern, name)),
+        "Other",
+    )
 
 
 def grouped_order(names: Sequence[str]) -> np.ndarray:

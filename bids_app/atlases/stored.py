@@ -1,4 +1,6 @@
-"""The copy of each atlas in the output folder, for viewers, the reports and the group level."""
+"""The copy of each atlas in the output folder, for viewers, the reports and the group
+level.
+"""
 
 from pathlib import Path
 
@@ -15,15 +17,22 @@ def store_atlas(output_dir: Path, atlas: Atlas) -> None:
     table = _table_path(output_dir, atlas.name, atlas.space)
     if table.exists() and read_sidecar(table).get("AtlasChecksum") == atlas.checksum:
         return
-    sidecar_of(table).unlink(missing_ok=True)  # a kill in between must not leave a new image under the old checksum
+    # A kill in between must not leave a new image under the old checksum.
+    sidecar_of(table).unlink(missing_ok=True)
     kind = "int16" if abs(atlas.indices).max() < 2**15 else "int32"
     numbered = np.insert(atlas.indices, 0, 0).astype(kind)[atlas.labels]
     images = write_image(table.with_suffix(""), numbered, atlas.geometry)
-    sidecar = {"Description": "The atlas as used.", "AtlasChecksum": atlas.checksum, "Image": images[0].name}
+    sidecar = {
+        "Description": "The atlas as used.",
+        "AtlasChecksum": atlas.checksum,
+        "Image": images[0].name,
+    }
     write_table(table, {"index": atlas.indices, "name": atlas.names}, sidecar)
 
 
-def stored_atlas(output_dir: Path, name: str, space: str, checksum: str | None) -> Atlas | None:
+def stored_atlas(
+    output_dir: Path, name: str, space: str, checksum: str | None
+) -> Atlas | None:
     """The stored atlas, if it is the one with this checksum."""
     table = _table_path(output_dir, name, space)
     sidecar = read_sidecar(table)
@@ -33,4 +42,9 @@ def stored_atlas(output_dir: Path, name: str, space: str, checksum: str | None) 
 
 
 def _table_path(output_dir: Path, name: str, space: str) -> Path:
-    return output_dir / "atlases" / f"atlas-{name}" / f"space-{space}_atlas-{name}_dseg.tsv"
+    return (
+        output_dir
+        / "atlases"
+        / f"atlas-{name}"
+        / f"space-{space}_atlas-{name}_dseg.tsv"
+    )

@@ -1,4 +1,7 @@
-"""Connectivity biotypes of focal cortical dysplasia, and prediction from them. Arrays in, arrays out."""
+"""Connectivity biotypes of focal cortical dysplasia, and prediction from them.
+
+Arrays in, arrays out.
+"""
 
 from bids_app.biotyping.classifier import BiotypeClassifier
 from bids_app.biotyping.model import Biotyper, BiotypingModel

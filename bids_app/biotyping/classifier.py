@@ -14,9 +14,12 @@ from bids_app.estimators import Classifier
 
 
 class BiotypeClassifier(Classifier, BaseEstimator):
-    """Predicts two classes from lesions. Each `fit` finds the biotypes anew, from its own patients alone.
+    """Predicts two classes from lesions.
 
-    Its `X` is a list of lesions, each the list of patches that `LesionProfiler.transform` gives.
+    Each `fit` finds the biotypes anew, from its own patients alone.
+
+    Its `X` is a list of lesions, each the list of patches that
+    `LesionProfiler.transform` gives.
 
     Parameters
     ----------

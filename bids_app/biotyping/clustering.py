@@ -1,4 +1,6 @@
-"""Biotypes: Ward's clusters of the warping distances, refined by a Gaussian mixture, and the choice of their number."""
+"""Biotypes: Ward's clusters of the warping distances, refined by a Gaussian mixture,
+and the choice of their number.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +10,13 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from bids_app.biotyping.mixture import fit_mixture, join_closest, quadratic_form, quadratic_terms, scatter
+from bids_app.biotyping.mixture import (
+    fit_mixture,
+    join_closest,
+    quadratic_form,
+    quadratic_terms,
+    scatter,
+)
 from bids_app.biotyping.patches import Patches
 from bids_app.biotyping.shams import Shams
 
@@ -17,13 +25,17 @@ PATIENTS_PER_BIOTYPE = 3
 SHAM_ALPHA = 0.05
 NOISE_FLOOR = np.array([0.01, 0, 0.01])
 PATTERN_THRESHOLD = 0.5
-# The cost of a biotype, in log(patches). One that only repeats another's pattern at a new strength costs more.
+# The cost of a biotype, in log(patches). One that only repeats another's pattern at a
+# new strength costs more.
 NEW_PATTERN_COST, REPEATED_PATTERN_COST = 0.75, 2.25
 BATCH_VALUES = 2**17
 
 
 class Biotypes(NamedTuple):
-    """A fitted mixture, its biotypes in the order of their patterns. `score` is its penalised log-likelihood."""
+    """A fitted mixture, its biotypes in the order of their patterns.
+
+    `score` is its penalised log-likelihood.
+    """
 
     coefficients: np.ndarray
     means: np.ndarray
@@ -31,21 +43,34 @@ class Biotypes(NamedTuple):
     pattern_threshold: float = PATTERN_THRESHOLD
 
     def assign(self, means: np.ndarray) -> np.ndarray:
-        """The likeliest biotype, from 0, of each patch with these mean (intra, inter) z."""
+        """The likeliest biotype, from 0, of each patch with these mean (intra, inter)
+        z.
+        """
         return (quadratic_terms(means) @ self.coefficients.T).argmax(axis=1)
 
     @property
     def names(self) -> list[str]:
-        """Such as "both lowered" or "intra lowered"; biotypes of one pattern are numbered."""
-        names = [_pattern_name(*signs) for signs in pattern(self.means, self.pattern_threshold)]
+        """Such as "both lowered" or "intra lowered"; biotypes of one pattern are
+        numbered.
+        """
+        names = [
+            _pattern_name(*signs)
+            for signs in pattern(self.means, self.pattern_threshold)
+        ]
         return [
-            f"{name} {names[: number + 1].count(name)}" if names.count(name) > 1 else name
+            (
+                f"{name} {names[: number + 1].count(name)}"
+                if names.count(name) > 1
+                else name
+            )
             for number, name in enumerate(names)
         ]
 
 
 class PatchSet(NamedTuple):
-    """Patches to cluster, with Ward's tree over them and the covariance of sham patches in their places."""
+    """Patches to cluster, with Ward's tree over them and the covariance of sham patches
+    in their places.
+    """
 
     means: np.ndarray
     weights: np.ndarray
@@ -55,9 +80,12 @@ class PatchSet(NamedTuple):
 
 @dataclass(frozen=True)
 class Clusterer:
-    """Clusters the patches of any subset of the patients. Nothing of the other patients, or their shams, is used.
+    """Clusters the patches of any subset of the patients.
 
-    A subset is a row of booleans, one a patient. `n_biotypes` of None is chosen anew for each subset.
+    Nothing of the other patients, or their shams, is used.
+
+    A subset is a row of booleans, one a patient. `n_biotypes` of None is chosen anew
+    for each subset.
     """
 
     patches: Patches
@@ -71,7 +99,10 @@ class Clusterer:
     @property
     def most(self) -> int:
         """The largest number of biotypes that is tried."""
-        return max(self.n_biotypes or 1, min(MAX_BIOTYPES, self.everyone.size // PATIENTS_PER_BIOTYPE))
+        return max(
+            self.n_biotypes or 1,
+            min(MAX_BIOTYPES, self.everyone.size // PATIENTS_PER_BIOTYPE),
+        )
 
     def fit(self, subsets: np.ndarray) -> list[Biotypes]:
         found = zip(self.candidates(subsets), self.spread_p(subsets), strict=True)
@@ -81,64 +112,110 @@ class Clusterer:
         """For each subset, its best solutions with 1, 2, ... `most` components."""
         size = max(1, BATCH_VALUES // (self.most * len(self.patches.owners)))
         for batch in np.split(subsets, range(size, len(subsets), size)):
-            patch_sets = [self._patch_set(*pair) for pair in zip(batch, self.reference(batch)[1][0], strict=True)]
+            patch_sets = [
+                self._patch_set(*pair)
+                for pair in zip(batch, self.reference(batch)[1][0], strict=True)
+            ]
             yield from solve(patch_sets, self.most)
 
     def reference(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and covariance of sham patches' mean z: cohorts (the real one first) x subsets x 2, and x 3."""
+        """The mean and covariance of sham patches' mean z: cohorts (the real one first)
+        x subsets x 2, and x 3.
+        """
         counts, means, squares = scatter(subsets @ self.shams.reference_moments)
         return means, squares / counts + NOISE_FLOOR
 
     def spread_p(self, subsets: np.ndarray) -> np.ndarray:
-        """How often a sham cohort's patches differ among themselves as much as the subset's do."""
+        """How often a sham cohort's patches differ among themselves as much as the
+        subset's do.
+        """
         real, sham = self.patches.moments(subsets.shape[1]), self.shams.moments
-        moments = np.concatenate([[real], sham[self.shams.hosts, np.arange(subsets.shape[1])]])
+        moments = np.concatenate(
+            [[real], sham[self.shams.hosts, np.arange(subsets.shape[1])]]
+        )
         counts, _, squares = scatter(subsets @ moments)
-        spreads = (squares / counts * quadratic_form(self.reference(subsets)[1])).sum(axis=2)
+        spreads = (squares / counts * quadratic_form(self.reference(subsets)[1])).sum(
+            axis=2
+        )
         return (spreads >= spreads[0]).mean(axis=0)
 
     def _patch_set(self, subset: np.ndarray, noise: np.ndarray) -> PatchSet:
         kept = subset[self.patches.owners]
         tree = ward_tree(self.patches.distances[kept][:, kept])
-        return PatchSet(self.patches.means[kept], self.patches.weights[kept], tree, noise)
+        return PatchSet(
+            self.patches.means[kept], self.patches.weights[kept], tree, noise
+        )
 
     def _choose(self, candidates: list[Biotypes], spread_p: float) -> Biotypes:
         if self.n_biotypes:
             return candidates[self.n_biotypes - 1]
-        return max(candidates, key=lambda each: each.score) if spread_p <= SHAM_ALPHA else candidates[0]
+        return (
+            max(candidates, key=lambda each: each.score)
+            if spread_p <= SHAM_ALPHA
+            else candidates[0]
+        )
 
 
 def solve(patch_sets: Sequence[PatchSet], most: int) -> list[list[Biotypes]]:
     """Each patch_set's solutions with 1 to `most` components.
 
-    For each k the mixture starts from Ward's cut, and from the solution for k + 1 with two components joined.
+    For each k the mixture starts from Ward's cut, and from the solution for k + 1 with
+    two components joined.
     """
     points, weights, cuts = _padded(patch_sets, most)
-    noise, sets = np.array([patch_set.noise for patch_set in patch_sets]), np.arange(len(patch_sets))
+    noise, sets = (
+        np.array([patch_set.noise for patch_set in patch_sets]),
+        np.arange(len(patch_sets)),
+    )
     solutions, joined = [], None
     for k in range(most, 0, -1):
         ward = (cuts[:, k - 1, None] == np.arange(k)[:, None]).astype(float)
         starts = [ward] if joined is None else [ward, joined]
         fits = [fit_mixture(points, weights, start, noise) for start in starts]
-        fits.append(fit_mixture(points, weights, ward, noise, steps=1))  # in case the others leave a biotype empty
+        # In case the others leave a biotype empty.
+        fits.append(fit_mixture(points, weights, ward, noise, steps=1))
         mixtures, shares, likelihoods = zip(*fits, strict=True)
         occupied = np.array([_occupied(each, weights) for each in shares])
-        best = np.lexsort((np.round(likelihoods, 6), occupied.sum(axis=2)), axis=0)[-1], sets
-        mixture = type(mixtures[0])(*(np.array(field)[best] for field in zip(*mixtures, strict=True)))
-        scores = np.array(likelihoods)[best] - _cost(mixture.means) * np.log(weights.sum(axis=1))
+        best = (
+            np.lexsort((np.round(likelihoods, 6), occupied.sum(axis=2)), axis=0)[-1],
+            sets,
+        )
+        mixture = type(mixtures[0])(
+            *(np.array(field)[best] for field in zip(*mixtures, strict=True))
+        )
+        scores = np.array(likelihoods)[best] - _cost(mixture.means) * np.log(
+            weights.sum(axis=1)
+        )
         scores[~occupied[best].all(axis=1)] = -np.inf
-        solutions.append(list(map(_ordered, mixture.coefficients, mixture.means, occupied[best], scores)))
+        solutions.append(
+            list(
+                map(
+                    _ordered,
+                    mixture.coefficients,
+                    mixture.means,
+                    occupied[best],
+                    scores,
+                )
+            )
+        )
         joined = join_closest(mixture, np.array(shares)[best]) if k > 1 else None
     return [list(each) for each in zip(*solutions[::-1], strict=True)]
 
 
 def ward_tree(distances: np.ndarray) -> np.ndarray:
     """SciPy's linkage matrix for a square matrix of distances."""
-    return linkage(squareform(distances, checks=False), "ward") if len(distances) > 1 else np.empty((0, 4))
+    return (
+        linkage(squareform(distances, checks=False), "ward")
+        if len(distances) > 1
+        else np.empty((0, 4))
+    )
 
 
 def cut(tree: np.ndarray, most: int) -> np.ndarray:
-    """Each leaf's cluster when `tree` is cut into 1, 2, ... `most`. Tied heights still give exactly that many."""
+    """Each leaf's cluster when `tree` is cut into 1, 2, ...
+
+    `most`. Tied heights still give exactly that many.
+    """
     n_leaves = len(tree) + 1
     clusters = np.zeros((2 * n_leaves - 1, most), dtype=np.intp)
     for split, (left, right) in enumerate(tree[::-1, :2].astype(int).tolist(), 1):
@@ -156,12 +233,22 @@ def _pattern_name(intra: int, inter: int) -> str:
     words = {-1: "lowered", 1: "raised"}
     if intra == inter:
         return f"both {words[intra]}" if intra else "unaltered"
-    return ", ".join(f"{half} {words[sign]}" for half, sign in [("intra", intra), ("inter", inter)] if sign)
+    return ", ".join(
+        f"{half} {words[sign]}"
+        for half, sign in [("intra", intra), ("inter", inter)]
+        if sign
+    )
 
 
-def _padded(patch_sets: Sequence[PatchSet], most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _padded(
+    patch_sets: Sequence[PatchSet], most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shape = len(patch_sets), max(len(patch_set.weights) for patch_set in patch_sets)
-    points, weights, cuts = np.zeros((*shape, 2)), np.zeros(shape), np.zeros((shape[0], most, shape[1]), dtype=np.intp)
+    points, weights, cuts = (
+        np.zeros((*shape, 2)),
+        np.zeros(shape),
+        np.zeros((shape[0], most, shape[1]), dtype=np.intp),
+    )
     for row, patch_set in enumerate(patch_sets):
         size = len(patch_set.weights)
         points[row, :size] = patch_set.means
@@ -177,11 +264,17 @@ def _occupied(shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _cost(means: np.ndarray) -> np.ndarray:
-    repeats = (np.diff(np.sort(pattern(means) @ [3, 1], axis=1), axis=1) == 0).sum(axis=1)
-    return NEW_PATTERN_COST * (means.shape[1] - repeats) + REPEATED_PATTERN_COST * repeats
+    repeats = (np.diff(np.sort(pattern(means) @ [3, 1], axis=1), axis=1) == 0).sum(
+        axis=1
+    )
+    return (
+        NEW_PATTERN_COST * (means.shape[1] - repeats) + REPEATED_PATTERN_COST * repeats
+    )
 
 
-def _ordered(coefficients: np.ndarray, means: np.ndarray, occupied: np.ndarray, score: float) -> Biotypes:
+def _ordered(
+    coefficients: np.ndarray, means: np.ndarray, occupied: np.ndarray, score: float
+) -> Biotypes:
     order = np.lexsort((means[:, 0], pattern(means) @ [3, 1]))
     order = order[occupied[order]]
     return Biotypes(coefficients[order], means[order], float(score))

@@ -1,23 +1,46 @@
-"""What each biotype is like: its mean z against controls and against sham biotypes, and its communities."""
+"""What each biotype is like: its mean z against controls and against sham biotypes, and
+its communities.
+"""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bids_app.biotyping.clustering import Biotypes, Clusterer, PatchSet, solve, ward_tree
+from bids_app.biotyping.clustering import (
+    Biotypes,
+    Clusterer,
+    PatchSet,
+    solve,
+    ward_tree,
+)
 from bids_app.biotyping.profiles import HALVES
 
 
 def describe_biotypes(clusterer: Clusterer, biotypes: Biotypes) -> pd.DataFrame:
-    """One row a biotype. The t-tests reuse the values that were clustered, so only the sham test shows significance."""
+    """One row a biotype.
+
+    The t-tests reuse the values that were clustered, so only the sham test shows
+    significance.
+    """
     patches = clusterer.patches
     members = biotypes.assign(patches.means) == np.arange(len(biotypes.means))[:, None]
     means = np.array([patches.means[rows].mean(axis=0) for rows in members])
     t, p = np.stack(
-        [_against_controls(patches.means[rows], clusterer.shams.same_places[:, rows]) for rows in members], 1
+        [
+            _against_controls(patches.means[rows], clusterer.shams.same_places[:, rows])
+            for rows in members
+        ],
+        1,
     )
     p_sham = _sham_p(clusterer, members)
-    statistics = {"z": means, "t": t, "p": p, "q": fdr(p), "p_sham": p_sham, "q_sham": fdr(p_sham)}
+    statistics = {
+        "z": means,
+        "t": t,
+        "p": p,
+        "q": fdr(p),
+        "p_sham": p_sham,
+        "q_sham": fdr(p_sham),
+    }
     return pd.DataFrame(
         {
             "biotype": np.arange(len(members)) + 1,
@@ -33,28 +56,47 @@ def describe_biotypes(clusterer: Clusterer, biotypes: Biotypes) -> pd.DataFrame:
     )
 
 
-def community_makeup(biotypes: np.ndarray, communities: np.ndarray, names: list[str]) -> pd.DataFrame:
-    """How many of each biotype's patches lie in each community, with Fisher's exact test against all other patches."""
+def community_makeup(
+    biotypes: np.ndarray, communities: np.ndarray, names: list[str]
+) -> pd.DataFrame:
+    """How many of each biotype's patches lie in each community, with Fisher's exact
+    test against all other patches.
+    """
     rows = []
     for biotype in range(biotypes.max() + 1):
         for community, name in enumerate(names):
-            table = np.bincount(2 * (biotypes != biotype) + (communities != community), minlength=4).reshape(2, 2)
+            table = np.bincount(
+                2 * (biotypes != biotype) + (communities != community), minlength=4
+            ).reshape(2, 2)
             rows.append(
-                (biotype + 1, name, table[0, 0], table[0, 0] / table[0].sum(), stats.fisher_exact(table).pvalue)
+                (
+                    biotype + 1,
+                    name,
+                    table[0, 0],
+                    table[0, 0] / table[0].sum(),
+                    stats.fisher_exact(table).pvalue,
+                )
             )
-    makeup = pd.DataFrame(rows, columns=["biotype", "community", "n_patches", "share", "p"])
+    makeup = pd.DataFrame(
+        rows, columns=["biotype", "community", "n_patches", "share", "p"]
+    )
     return makeup.assign(q=fdr(makeup["p"].to_numpy()))
 
 
 def fdr(p: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg q-values over all of `p`. NaN stays NaN and is not counted as a test."""
+    """Benjamini-Hochberg q-values over all of `p`.
+
+    NaN stays NaN and is not counted as a test.
+    """
     q, tested = np.full(p.shape, np.nan), np.isfinite(p)
     q[tested] = stats.false_discovery_control(p[tested])
     return q
 
 
 def _against_controls(means: np.ndarray, same_places: np.ndarray) -> np.ndarray:
-    """Welch's t and p, for each half, between patches and each control's average over the same places."""
+    """Welch's t and p, for each half, between patches and each control's average over
+    the same places.
+    """
     same_places = same_places[np.isfinite(same_places).any(axis=(1, 2))]
     if min(len(means), len(same_places)) < 2:
         return np.full((2, 2), np.nan)
@@ -63,26 +105,38 @@ def _against_controls(means: np.ndarray, same_places: np.ndarray) -> np.ndarray:
 
 
 def _sham_p(clusterer: Clusterer, members: np.ndarray) -> np.ndarray:
-    """Biotypes x halves: how often a sham cohort, cut into as many clusters, has any that departs as far."""
+    """Biotypes x halves: how often a sham cohort, cut into as many clusters, has any
+    that departs as far.
+    """
     centres, noises = (each[:, 0] for each in clusterer.reference(clusterer.everyone))
     patch_sets = {
-        number: PatchSet(cohort.means, cohort.weights, ward_tree(cohort.distances), noises[number])
+        number: PatchSet(
+            cohort.means, cohort.weights, ward_tree(cohort.distances), noises[number]
+        )
         for number, cohort in enumerate(clusterer.shams.cohorts(), 1)
         if len(cohort.owners)
     }
     observed = _departures(members, clusterer.patches.means - centres[0], noises[0])
     as_far = np.ones(observed.shape)
     for (number, patch_set), solutions in zip(
-        patch_sets.items(), solve(list(patch_sets.values()), clusterer.most), strict=True
+        patch_sets.items(),
+        solve(list(patch_sets.values()), clusterer.most),
+        strict=True,
     ):
         clusters = solutions[len(members) - 1].assign(patch_set.means)
         found = _departures(
-            clusters == np.unique(clusters)[:, None], patch_set.means - centres[number], patch_set.noise
+            clusters == np.unique(clusters)[:, None],
+            patch_set.means - centres[number],
+            patch_set.noise,
         )
         as_far += found.max(axis=0) >= observed
     return as_far / (1 + len(patch_sets))
 
 
-def _departures(members: np.ndarray, means: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def _departures(
+    members: np.ndarray, means: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
     """Each cluster's |mean| in standard errors of sham patches, for each half."""
-    return np.abs(members @ means) / np.sqrt(members.sum(axis=1, keepdims=True) * noise[[0, 2]])
+    return np.abs(members @ means) / np.sqrt(
+        members.sum(axis=1, keepdims=True) * noise[[0, 2]]
+    )

@@ -1,6 +1,8 @@
-"""Gaussian mixtures on patches' mean (intra, inter) z, fitted to many sets of patches at once.
+"""Gaussian mixtures on patches' mean (intra, inter) z, fitted to many sets of patches
+at once.
 
-Shapes name B sets of up to n patches, and k components. A covariance is held as (xx, xy, yy).
+Shapes name B sets of up to n patches, and k components. A covariance is held as (xx,
+xy, yy).
 """
 
 from typing import NamedTuple
@@ -8,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 STEPS = 25
-# In patches' worth of evidence: how firmly each covariance is held to the pooled one, and that to the shams'.
+# In patches' worth of evidence: how firmly each covariance is held to the pooled one,
+# and that to the shams'.
 POOLING, NOISE_PRIOR = 10.0, 3.0
 
 
 class Mixture(NamedTuple):
-    """A component's log(weight x density) is `coefficients` (B x k x 6) times a patch's `quadratic_terms`."""
+    """A component's log(weight x density) is `coefficients` (B x k x 6) times a patch's
+    `quadratic_terms`.
+    """
 
     coefficients: np.ndarray
     counts: np.ndarray
@@ -22,7 +27,10 @@ class Mixture(NamedTuple):
 
 
 def quadratic_terms(points: np.ndarray) -> np.ndarray:
-    """(1, x, y, xx, xy, yy) for each point (x, y). Their weighted sums are the moments of a set."""
+    """(1, x, y, xx, xy, yy) for each point (x, y).
+
+    Their weighted sums are the moments of a set.
+    """
     x, y = points[..., 0], points[..., 1]
     return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
 
@@ -35,19 +43,30 @@ def scatter(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def quadratic_form(covariance: np.ndarray) -> np.ndarray:
-    """What (xx, xy, yy) is multiplied by and summed to give a squared Mahalanobis length."""
+    """What (xx, xy, yy) is multiplied by and summed to give a squared Mahalanobis
+    length.
+    """
     return covariance[..., ::-1] * [1, -2, 1] / _determinant(covariance)[..., None]
 
 
 def fit_mixture(
-    points: np.ndarray, weights: np.ndarray, shares: np.ndarray, noise: np.ndarray, steps: int = STEPS
+    points: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    noise: np.ndarray,
+    steps: int = STEPS,
 ) -> tuple[Mixture, np.ndarray, np.ndarray]:
-    """Expectation-maximisation from `shares` (B x k x n); gives the mixture, the new shares and the log-likelihood.
+    """Expectation-maximisation from `shares` (B x k x n); gives the mixture, the new
+    shares and the log-likelihood.
 
-    `points` is B x n x 2, `weights` B x n, and `noise` (B x 3) the covariance of patches that have no lesion.
+    `points` is B x n x 2, `weights` B x n, and `noise` (B x 3) the covariance of
+    patches that have no lesion.
     """
     expanded = quadratic_terms(points)
-    weighted, by_column = expanded * weights[..., None], np.ascontiguousarray(expanded.swapaxes(1, 2))
+    weighted, by_column = (
+        expanded * weights[..., None],
+        np.ascontiguousarray(expanded.swapaxes(1, 2)),
+    )
     for _ in range(steps):
         mixture = _maximise(shares @ weighted, noise)
         shares = mixture.coefficients @ by_column
@@ -60,12 +79,16 @@ def fit_mixture(
 
 
 def join_closest(mixture: Mixture, shares: np.ndarray) -> np.ndarray:
-    """Shares for one component fewer, joining the two that Ward's criterion picks in the pooled metric."""
+    """Shares for one component fewer, joining the two that Ward's criterion picks in
+    the pooled metric.
+    """
     n_sets, k, n_points = shares.shape
     first, second = np.triu_indices(k, 1)
     gaps = quadratic_terms(mixture.means[:, first] - mixture.means[:, second])[..., 3:]
     costs = (gaps * quadratic_form(mixture.pooled)[:, None]).sum(axis=2)
-    pair = (costs / (1 / mixture.counts[:, first] + 1 / mixture.counts[:, second])).argmin(axis=1)
+    pair = (
+        costs / (1 / mixture.counts[:, first] + 1 / mixture.counts[:, second])
+    ).argmin(axis=1)
     joined, sets = shares.copy(), np.arange(n_sets)
     joined[sets, first[pair]] += shares[sets, second[pair]]
     return joined[np.arange(k) != second[pair, None]].reshape(n_sets, k - 1, n_points)
@@ -78,9 +101,13 @@ def _maximise(moments: np.ndarray, noise: np.ndarray) -> Mixture:
     covariances = (squares + POOLING * pooled[:, None]) / (counts + POOLING)
     xx, xy, yy = np.moveaxis(-quadratic_form(covariances) / 2, -1, 0)
     x, y = np.moveaxis(means, -1, 0)
-    scale = np.log(counts[..., 0] / total / (2 * np.pi * np.sqrt(_determinant(covariances))))
+    scale = np.log(
+        counts[..., 0] / total / (2 * np.pi * np.sqrt(_determinant(covariances)))
+    )
     constant = scale + xx * x * x + xy * x * y + yy * y * y
-    coefficients = np.stack([constant, -2 * xx * x - xy * y, -2 * yy * y - xy * x, xx, xy, yy], axis=-1)
+    coefficients = np.stack(
+        [constant, -2 * xx * x - xy * y, -2 * yy * y - xy * x, xx, xy, yy], axis=-1
+    )
     return Mixture(coefficients, counts[..., 0], means, pooled)
 
 

@@ -1,4 +1,6 @@
-"""The biotyping estimator, and the whole model that is saved to profile new patients."""
+"""The biotyping estimator, and the whole model that is saved to profile new
+patients.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,7 +24,8 @@ Lesions = Sequence[Sequence[Patch]]
 
 
 class Biotyper(Savable, saved_as="biotyper"):
-    """Finds biotypes among patients' patches, and fits one boosted classifier a biotype for each target.
+    """Finds biotypes among patients' patches, and fits one boosted classifier a biotype
+    for each target.
 
     Parameters
     ----------
@@ -45,7 +48,12 @@ class Biotyper(Savable, saved_as="biotyper"):
     def __init__(self, n_biotypes: int | None = None) -> None:
         self.n_biotypes = n_biotypes
 
-    def fit(self, lesions: Lesions, shams: Shams, targets: Mapping[str, ArrayLike] | None = None) -> Self:
+    def fit(
+        self,
+        lesions: Lesions,
+        shams: Shams,
+        targets: Mapping[str, ArrayLike] | None = None,
+    ) -> Self:
         """Cluster the patches, and fit the classifiers.
 
         Parameters
@@ -55,7 +63,8 @@ class Biotyper(Savable, saved_as="biotyper"):
         shams : Shams
             From `place_shams`, for the same lesions.
         targets : dict of array-like, optional
-            For each thing to predict, the patients' labels: two classes, and None or NaN for no label.
+            For each thing to predict, the patients' labels: two classes, and None or
+            NaN for no label.
 
         Returns
         -------
@@ -73,7 +82,9 @@ class Biotyper(Savable, saved_as="biotyper"):
             of_patches = numbers[patches.owners]
             train = classifier_rows(members, of_patches != UNLABELLED)
             positive = of_patches[:, None] == 1
-            self.classifiers_[target] = fit_stumps(patches.means, positive, train, torch.device("cpu"))
+            self.classifiers_[target] = fit_stumps(
+                patches.means, positive, train, torch.device("cpu")
+            )
         return self
 
     def predict(self, lesions: Lesions) -> np.ndarray:
@@ -81,9 +92,15 @@ class Biotyper(Savable, saved_as="biotyper"):
         return self.biotypes_.assign(Patches.of(lesions).means)
 
     def predict_proba(self, lesions: Lesions, target: str) -> np.ndarray:
-        """Each patient's probability of `classes_[target][1]`: the mean over their patches."""
+        """Each patient's probability of `classes_[target][1]`: the mean over their
+        patches.
+        """
         patches = Patches.of(lesions)
-        features = torch.as_tensor(patches.means).double().expand(len(self.biotypes_.means), -1, -1)
+        features = (
+            torch.as_tensor(patches.means)
+            .double()
+            .expand(len(self.biotypes_.means), -1, -1)
+        )
         by_biotype = self.classifiers_[target].probabilities(features).numpy()
         by_patch = by_biotype[self.predict(lesions), np.arange(len(patches.means))]
         return patches.lesion_means(by_patch)[:, 0].round(9)
@@ -93,7 +110,9 @@ class Biotyper(Savable, saved_as="biotyper"):
             {
                 "name": target,
                 "classes": self.classes_[target].tolist(),
-                "stumps": {name: part.numpy() for name, part in stumps._asdict().items()},
+                "stumps": {
+                    name: part.numpy() for name, part in stumps._asdict().items()
+                },
             }
             for target, stumps in self.classifiers_.items()
         ]
@@ -103,7 +122,9 @@ class Biotyper(Savable, saved_as="biotyper"):
         self.biotypes_ = Biotypes(**fitted["biotypes"])
         self.classes_, self.classifiers_ = {}, {}
         for target in fitted["targets"]:
-            stumps = {name: torch.tensor(part) for name, part in target["stumps"].items()}
+            stumps = {
+                name: torch.tensor(part) for name, part in target["stumps"].items()
+            }
             self.classes_[target["name"]] = np.array(target["classes"])
             self.classifiers_[target["name"]] = Stumps(**stumps)
 
@@ -113,7 +134,8 @@ def require_patients(n_patients: int, n_biotypes: int | None = None) -> None:
     if n_patients < needed:
         purpose = f" for {n_biotypes} biotypes" if needed > MIN_PATIENTS else ""
         raise TooFewError(
-            f"Biotyping needs at least {needed} patients with a usable lesion{purpose}, and has {n_patients}."
+            f"Biotyping needs at least {needed} patients with a usable lesion{purpose},"
+            f" and has {n_patients}."
         )
 
 

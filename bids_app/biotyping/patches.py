@@ -13,13 +13,17 @@ from bids_app.biotyping.profiles import N_QUANTILES, quantiles, warping_distance
 
 MIN_OVERLAP = 0.1
 MERGE_ALPHA = 0.05
-# Parcels whose mean (intra, inter) z differ by more than this stay apart. Intra z ranges twice as widely.
+# Parcels whose mean (intra, inter) z differ by more than this stay apart. Intra z
+# ranges twice as widely.
 MERGE_LIMITS = (2.8, 1.4)
 
 
 @dataclass(frozen=True)
 class Patch:
-    """Parcels (column numbers) of one community. `means` and `profile` hold the intra half, then the inter half."""
+    """Parcels (column numbers) of one community.
+
+    `means` and `profile` hold the intra half, then the inter half.
+    """
 
     parcels: np.ndarray
     community: int
@@ -29,7 +33,10 @@ class Patch:
 
 @dataclass(frozen=True)
 class Patches:
-    """The patches of several lesions, one a row. `owners` numbers each patch's lesion."""
+    """The patches of several lesions, one a row.
+
+    `owners` numbers each patch's lesion.
+    """
 
     owners: np.ndarray
     sizes: np.ndarray
@@ -52,23 +59,37 @@ class Patches:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Patches of one lesion are not independent, so n of them count as the square root of n."""
+        """Patches of one lesion are not independent, so n of them count as the square
+        root of n.
+        """
         return 1 / np.sqrt(np.bincount(self.owners)[self.owners])
 
     def moments(self, n_lesions: int) -> np.ndarray:
-        """Lesions x 6: the weighted sums of `quadratic_terms` over each lesion's patches."""
+        """Lesions x 6: the weighted sums of `quadratic_terms` over each lesion's
+        patches.
+        """
         moments = np.zeros((n_lesions, 6))
-        np.add.at(moments, self.owners, quadratic_terms(self.means) * self.weights[:, None])
+        np.add.at(
+            moments, self.owners, quadratic_terms(self.means) * self.weights[:, None]
+        )
         return moments
 
-    def lesion_means(self, values: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
-        """The weighted mean of `values` (patches x columns) over each lesion's patches."""
+    def lesion_means(
+        self, values: np.ndarray, weights: np.ndarray | float = 1.0
+    ) -> np.ndarray:
+        """The weighted mean of `values` (patches x columns) over each lesion's
+        patches.
+        """
         member = (np.unique(self.owners)[:, None] == self.owners) * weights
         return member @ values / member.sum(axis=1, keepdims=True)
 
 
-def lesional_parcels(overlap: np.ndarray, min_overlap: float = MIN_OVERLAP) -> np.ndarray:
-    """The parcels that a lesion covers by `min_overlap` or more, or failing that the one it covers most."""
+def lesional_parcels(
+    overlap: np.ndarray, min_overlap: float = MIN_OVERLAP
+) -> np.ndarray:
+    """The parcels that a lesion covers by `min_overlap` or more, or failing that the
+    one it covers most.
+    """
     if not (overlap > 0).any():
         return np.empty(0, dtype=np.intp)
     covered = np.flatnonzero(overlap >= min_overlap)
@@ -81,7 +102,10 @@ def find_patches(
     alpha: float = MERGE_ALPHA,
     limits: Sequence[float] = MERGE_LIMITS,
 ) -> list[Patch]:
-    """Merge a lesion's like parcels and profile the patches. With no `adjacency`, any two parcels may merge."""
+    """Merge a lesion's like parcels and profile the patches.
+
+    With no `adjacency`, any two parcels may merge.
+    """
     parcels = deviations.parcels
     touching = ~np.eye(len(parcels), dtype=bool)
     if adjacency is not None:
@@ -94,35 +118,53 @@ def find_patches(
 
 def profile_patch(deviations: Deviations, rows: np.ndarray) -> Patch:
     """The patch made of these rows of `deviations`."""
-    z, community = deviations.z(rows), deviations.communities[deviations.parcels[rows[0]]]
+    z, community = (
+        deviations.z(rows),
+        deviations.communities[deviations.parcels[rows[0]]],
+    )
     own, known = deviations.communities == community, np.isfinite(z)
     halves = z[known & own], z[known & ~own]
     profile = np.array([quantiles(half) for half in halves], dtype=np.float32)
     return Patch(
-        deviations.parcels[rows], int(community), np.array([half.mean(dtype=float) for half in halves]), profile
+        deviations.parcels[rows],
+        int(community),
+        np.array([half.mean(dtype=float) for half in halves]),
+        profile,
     )
 
 
 def merge_neighbours(unlikeness: np.ndarray, touching: np.ndarray) -> list[np.ndarray]:
-    """Complete linkage among touching groups, so long as no two members are more than 1 apart."""
+    """Complete linkage among touching groups, so long as no two members are more than 1
+    apart.
+    """
     unlikeness, touching = unlikeness.copy(), touching.copy()
     group = np.arange(len(touching))
     while (candidates := np.where(touching, unlikeness, np.inf)).min() <= 1:
         kept, gone = sorted(divmod(int(candidates.argmin()), len(group)))
-        unlikeness[kept] = unlikeness[:, kept] = np.maximum(unlikeness[kept], unlikeness[gone])
+        unlikeness[kept] = unlikeness[:, kept] = np.maximum(
+            unlikeness[kept], unlikeness[gone]
+        )
         touching[kept] = touching[:, kept] = touching[kept] | touching[gone]
         touching[gone] = touching[:, gone] = touching[kept, kept] = False
         group[group == gone] = kept
     return [np.flatnonzero(group == number) for number in np.unique(group)]
 
 
-def _unlikeness(deviations: Deviations, alpha: float, limits: Sequence[float]) -> np.ndarray:
-    """Gaps in mean z between parcels, in units of the limits; infinite where two may not merge at all."""
+def _unlikeness(
+    deviations: Deviations, alpha: float, limits: Sequence[float]
+) -> np.ndarray:
+    """Gaps in mean z between parcels, in units of the limits; infinite where two may
+    not merge at all.
+    """
     z = deviations.residuals / deviations.sds
     community = deviations.communities[deviations.parcels]
     known, own = np.isfinite(z), community[:, None] == deviations.communities
-    means = np.column_stack([z.mean(axis=1, where=known & half) for half in (own, ~own)]) / np.array(limits)
-    compatible = (community[:, None] == community) & _correlate_positively(z[:, known.all(axis=0)], alpha)
+    means = np.column_stack(
+        [z.mean(axis=1, where=known & half) for half in (own, ~own)]
+    ) / np.array(limits)
+    compatible = (community[:, None] == community) & _correlate_positively(
+        z[:, known.all(axis=0)], alpha
+    )
     return np.where(compatible, np.abs(means[:, None] - means).max(axis=2), np.inf)
 
 

@@ -1,4 +1,6 @@
-"""The estimator that learns communities and norms from the controls, and profiles lesions against them."""
+"""The estimator that learns communities and norms from the controls, and profiles
+lesions against them.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -7,8 +9,21 @@ import numpy as np
 import torch
 
 from bids_app.biotyping.communities import N_COMMUNITIES, find_communities
-from bids_app.biotyping.norms import MIN_CONTROLS, Deviations, Norms, average_controls, fit_norms, has_norm
-from bids_app.biotyping.patches import MERGE_ALPHA, MERGE_LIMITS, MIN_OVERLAP, Patch, find_patches
+from bids_app.biotyping.norms import (
+    MIN_CONTROLS,
+    Deviations,
+    Norms,
+    average_controls,
+    fit_norms,
+    has_norm,
+)
+from bids_app.biotyping.patches import (
+    MERGE_ALPHA,
+    MERGE_LIMITS,
+    MIN_OVERLAP,
+    Patch,
+    find_patches,
+)
 from bids_app.errors import TooFewError
 from bids_app.estimators.savable import Savable
 from bids_app.signals.connectivity import fisher_connectome
@@ -17,7 +32,9 @@ MIN_PARCELS = 4 * N_COMMUNITIES
 
 
 class Connectomes(Sequence[np.ndarray]):
-    """People's connectomes, made from their runs (each frames x parcels) when asked for, and never kept."""
+    """People's connectomes, made from their runs (each frames x parcels) when asked
+    for, and never kept.
+    """
 
     def __init__(self, people: Sequence[Sequence[np.ndarray]]) -> None:
         self.people = people
@@ -30,7 +47,9 @@ class Connectomes(Sequence[np.ndarray]):
 
 
 class LesionProfiler(Savable, saved_as="lesion-profiler"):
-    """Profiles lesions against controls. No patient enters the fit, so no profile depends on another patient.
+    """Profiles lesions against controls.
+
+    No patient enters the fit, so no profile depends on another patient.
 
     Parameters
     ----------
@@ -43,9 +62,11 @@ class LesionProfiler(Savable, saved_as="lesion-profiler"):
     min_overlap : float, default=0.1
         The share of a parcel that a mask must cover for the parcel to be lesional.
     merge_alpha : float, default=0.05
-        Parcels merge into a patch only if their z profiles correlate positively at this level.
+        Parcels merge into a patch only if their z profiles correlate positively at this
+        level.
     merge_limits : (float, float), default=(2.8, 1.4)
-        Nor do they merge if their mean intra- or inter-community z differ by more than this.
+        Nor do they merge if their mean intra- or inter-community z differ by more than
+        this.
 
     Attributes
     ----------
@@ -73,7 +94,9 @@ class LesionProfiler(Savable, saved_as="lesion-profiler"):
         self.merge_alpha = merge_alpha
         self.merge_limits = merge_limits
 
-    def fit(self, controls: Sequence[np.ndarray], covariates: np.ndarray | None = None) -> Self:
+    def fit(
+        self, controls: Sequence[np.ndarray], covariates: np.ndarray | None = None
+    ) -> Self:
         """Learn the communities and norms.
 
         Parameters
@@ -90,30 +113,48 @@ class LesionProfiler(Savable, saved_as="lesion-profiler"):
         covariates = np.empty((len(controls), 0)) if covariates is None else covariates
         require_controls(*covariates.shape)
         averages = average_controls(controls, torch.device(self.device))
-        covered = has_norm(averages.counts.cpu().numpy(), covariates.shape[1]).any(axis=1)
+        covered = has_norm(averages.counts.cpu().numpy(), covariates.shape[1]).any(
+            axis=1
+        )
         if covered.sum() < MIN_PARCELS:
             raise TooFewError(
-                f"Biotyping needs at least {MIN_PARCELS} parcels that enough controls cover, and has "
-                f"{covered.sum()}. Use a finer atlas, such as AAL1000."
+                f"Biotyping needs at least {MIN_PARCELS} parcels that enough controls"
+                f" cover, and has {covered.sum()}. Use a finer atlas, such as AAL1000."
             )
         communities = np.full(covered.size, -1)
         if self.communities is None:
             kept = torch.as_tensor(covered, device=self.device)
-            communities[covered] = find_communities(averages.profiles[kept][:, kept], seed=self.seed)
+            communities[covered] = find_communities(
+                averages.profiles[kept][:, kept], seed=self.seed
+            )
         else:
             communities[covered] = self.communities[covered]
         self.norms_ = fit_norms(controls, covariates, averages, communities)
         return self
 
     def deviations(
-        self, connectome: np.ndarray, lesion: np.ndarray, covariates: np.ndarray | None = None
+        self,
+        connectome: np.ndarray,
+        lesion: np.ndarray,
+        covariates: np.ndarray | None = None,
     ) -> Deviations:
-        """How the connectivity of the parcels in `lesion` (column numbers) departs from the norms."""
-        lesion = np.flatnonzero(lesion) if np.asarray(lesion).dtype == bool else np.unique(lesion)
-        return self.norms_.deviations(connectome, lesion, np.empty(0) if covariates is None else covariates)
+        """How the connectivity of the parcels in `lesion` (column numbers) departs from
+        the norms.
+        """
+        lesion = (
+            np.flatnonzero(lesion)
+            if np.asarray(lesion).dtype == bool
+            else np.unique(lesion)
+        )
+        return self.norms_.deviations(
+            connectome, lesion, np.empty(0) if covariates is None else covariates
+        )
 
     def transform(
-        self, connectome: np.ndarray, lesion: np.ndarray, covariates: np.ndarray | None = None
+        self,
+        connectome: np.ndarray,
+        lesion: np.ndarray,
+        covariates: np.ndarray | None = None,
     ) -> list[Patch]:
         """Profile one patient's lesion.
 
@@ -134,7 +175,9 @@ class LesionProfiler(Savable, saved_as="lesion-profiler"):
         return self.patches(self.deviations(connectome, lesion, covariates))
 
     def patches(self, deviations: Deviations) -> list[Patch]:
-        return find_patches(deviations, self.adjacency, self.merge_alpha, self.merge_limits)
+        return find_patches(
+            deviations, self.adjacency, self.merge_alpha, self.merge_limits
+        )
 
     def export(self) -> dict[str, Any]:
         return dict(vars(self.norms_))
@@ -145,7 +188,12 @@ class LesionProfiler(Savable, saved_as="lesion-profiler"):
 
 def require_controls(n_controls: int, n_covariates: int = 0) -> None:
     if n_controls < MIN_CONTROLS + n_covariates:
-        extra = f" ({MIN_CONTROLS}, and one for each of {n_covariates} covariate columns)" if n_covariates else ""
+        extra = (
+            f" ({MIN_CONTROLS}, and one for each of {n_covariates} covariate columns)"
+            if n_covariates
+            else ""
+        )
         raise TooFewError(
-            f"Biotyping needs at least {MIN_CONTROLS + n_covariates} controls{extra}, and has {n_controls}."
+            f"Biotyping needs at least {MIN_CONTROLS + n_covariates} controls{extra},"
+            f" and has {n_controls}."
         )

@@ -11,7 +11,9 @@ WARP_BAND = round(0.03 * N_QUANTILES)
 
 
 def quantiles(z: np.ndarray) -> np.ndarray:
-    """Sort `z` and resample it to `N_QUANTILES` values, so that communities of any size compare."""
+    """Sort `z` and resample it to `N_QUANTILES` values, so that communities of any size
+    compare.
+    """
     return np.interp(LEVELS * len(z) - 0.5, np.arange(len(z)), np.sort(z))
 
 
@@ -21,14 +23,21 @@ def ternary_code(z: np.ndarray) -> np.ndarray:
 
 
 def warping_distances(profiles: np.ndarray) -> np.ndarray:
-    """Banded dynamic time warping between coded `profiles` (patches x 2 x quantiles), averaged over the halves."""
-    return (_warp(ternary_code(profiles[:, 0])) + _warp(ternary_code(profiles[:, 1]))) / 2
+    """Banded dynamic time warping between coded `profiles` (patches x 2 x quantiles),
+    averaged over the halves.
+    """
+    return (
+        _warp(ternary_code(profiles[:, 0])) + _warp(ternary_code(profiles[:, 1]))
+    ) / 2
 
 
 def _warp(coded: np.ndarray) -> np.ndarray:
-    # A sorted code is fixed by its counts of -1 and +1, so many are alike and need comparing only once.
+    # A sorted code is fixed by its counts of -1 and +1, so many are alike and need
+    # comparing only once.
     keys = (coded < 0).sum(axis=1) * (N_QUANTILES + 1) + (coded > 0).sum(axis=1)
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     if len(first) < 2:
         return np.zeros((len(coded), len(coded)))
-    return dtw.distance_matrix_fast(coded[first], window=WARP_BAND + 1, parallel=False)[np.ix_(inverse, inverse)]
+    return dtw.distance_matrix_fast(coded[first], window=WARP_BAND + 1, parallel=False)[
+        np.ix_(inverse, inverse)
+    ]

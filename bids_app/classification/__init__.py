@@ -1,4 +1,6 @@
-"""Classification of people from their parcel time series: graph encoders, population graphs and baselines."""
+"""Classification of people from their parcel time series: graph encoders, population
+graphs and baselines.
+"""
 
 from bids_app.classification.baselines import Logistic, NeighbourVote
 from bids_app.classification.chebyshev_encoder import ChebyshevEncoder

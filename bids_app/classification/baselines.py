@@ -1,4 +1,6 @@
-"""scikit-learn's logistic regression and neighbour vote, set up for small cohorts and for saving."""
+"""scikit-learn's logistic regression and neighbour vote, set up for small cohorts and
+for saving.
+"""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -17,12 +19,18 @@ _INNER_FOLDS = 3
 
 
 class Logistic(Classifier, Savable, saved_as="logistic"):
-    """Ridge logistic regression, with the penalty chosen by log loss on inner folds of the training people.
+    """Ridge logistic regression, with the penalty chosen by log loss on inner folds of
+    the training people.
 
-    `strengths` are the inverse penalties to try. They suit features whose total variance is about 1.
+    `strengths` are the inverse penalties to try. They suit features whose total
+    variance is about 1.
     """
 
-    def __init__(self, strengths: Sequence[float] = (0.03, 0.3, 1.0, 3.0, 10.0, 30.0), seed: int = 0) -> None:
+    def __init__(
+        self,
+        strengths: Sequence[float] = (0.03, 0.3, 1.0, 3.0, 10.0, 30.0),
+        seed: int = 0,
+    ) -> None:
         self.strengths = strengths
         self.seed = seed
 
@@ -38,7 +46,8 @@ class Logistic(Classifier, Savable, saved_as="logistic"):
                 scoring="neg_log_loss",
                 use_legacy_attributes=False,
             )
-        # In single precision the line search can stall a hair from the optimum, which changes no score.
+        # In single precision the line search can stall a hair from the optimum, which
+        # changes no score.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             regression.fit(X, numbers)
         self._set_weights(regression.coef_.T, regression.intercept_)
@@ -71,7 +80,9 @@ class Logistic(Classifier, Savable, saved_as="logistic"):
 
 
 class NeighbourVote(Classifier, Savable, saved_as="neighbour-vote"):
-    """Each class's share of a person's nearest training people: `neighbours` of them, and at most half of all."""
+    """Each class's share of a person's nearest training people: `neighbours` of them,
+    and at most half of all.
+    """
 
     def __init__(self, neighbours: int = 20) -> None:
         self.neighbours = neighbours
@@ -83,13 +94,21 @@ class NeighbourVote(Classifier, Savable, saved_as="neighbour-vote"):
 
     def predict_proba(self, X: NDArray) -> NDArray[np.float64]:
         count = max(1, min(self.neighbours, len(self.references_) // 2))
-        return KNeighborsClassifier(count).fit(self.references_, self.numbers_).predict_proba(X)
+        return (
+            KNeighborsClassifier(count)
+            .fit(self.references_, self.numbers_)
+            .predict_proba(X)
+        )
 
     def transform(self, X: NDArray) -> NDArray:
         return X
 
     def export(self) -> dict[str, Any]:
-        return {"classes": self.classes_.tolist(), "references": self.references_, "class_numbers": self.numbers_}
+        return {
+            "classes": self.classes_.tolist(),
+            "references": self.references_,
+            "class_numbers": self.numbers_,
+        }
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
         self.classes_ = np.array(fitted["classes"])

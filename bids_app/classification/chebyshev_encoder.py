@@ -10,7 +10,11 @@ from sklearn.base import TransformerMixin
 from torch import Tensor, nn
 
 from bids_app.classification.covariates import CovariateFeatures
-from bids_app.classification.dense_layers import DenseChebConv, DenseTopKPooling, two_step_adjacency
+from bids_app.classification.dense_layers import (
+    DenseChebConv,
+    DenseTopKPooling,
+    two_step_adjacency,
+)
 from bids_app.classification.sample import MIN_WINDOW, WINDOWS, Sample, as_sample
 from bids_app.classification.training import (
     contrastive_loss,
@@ -30,28 +34,45 @@ EMBEDDING = 4 * WIDTH
 
 
 class ChebyshevNetwork(nn.Module):
-    """Two blocks of convolution, pooling and max and mean readout: B graphs to B x 256 embeddings."""
+    """Two blocks of convolution, pooling and max and mean readout: B graphs to B x 256
+    embeddings.
+    """
 
     def __init__(self, features: int, kept_share: float = KEPT_SHARE) -> None:
         super().__init__()
         self.features = features
-        self.convolutions = nn.ModuleList([DenseChebConv(features, WIDTH), DenseChebConv(WIDTH, WIDTH)])
-        self.poolings = nn.ModuleList(DenseTopKPooling(WIDTH, kept_share) for _ in range(2))
-        self.embed = nn.Sequential(nn.Linear(EMBEDDING, EMBEDDING), nn.ReLU(), nn.BatchNorm1d(EMBEDDING))
-        self.project = nn.Sequential(nn.Linear(EMBEDDING, 64), nn.ReLU(), nn.Linear(64, 512))
+        self.convolutions = nn.ModuleList(
+            [DenseChebConv(features, WIDTH), DenseChebConv(WIDTH, WIDTH)]
+        )
+        self.poolings = nn.ModuleList(
+            DenseTopKPooling(WIDTH, kept_share) for _ in range(2)
+        )
+        self.embed = nn.Sequential(
+            nn.Linear(EMBEDDING, EMBEDDING), nn.ReLU(), nn.BatchNorm1d(EMBEDDING)
+        )
+        self.project = nn.Sequential(
+            nn.Linear(EMBEDDING, 64), nn.ReLU(), nn.Linear(64, 512)
+        )
 
     def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:
         first, kept = self.poolings[0](self.convolutions[0](nodes, adjacency))
-        second, _ = self.poolings[1](self.convolutions[1](first, two_step_adjacency(adjacency, kept)))
-        readouts = [part for block in (first, second) for part in (block.max(dim=1).values, block.mean(dim=1))]
+        second, _ = self.poolings[1](
+            self.convolutions[1](first, two_step_adjacency(adjacency, kept))
+        )
+        readouts = [
+            part
+            for block in (first, second)
+            for part in (block.max(dim=1).values, block.mean(dim=1))
+        ]
         return self.embed(torch.cat(readouts, dim=1))
 
 
 class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
     """Learns, without labels, to tell windows of one person from windows of others.
 
-    Each run gives `windows` views of `min_window` frames or more, and a person's embedding is the mean over their
-    views. Each pooling keeps `kept_share` of the nodes. Labels only stratify the validation people.
+    Each run gives `windows` views of `min_window` frames or more, and a person's
+    embedding is the mean over their views. Each pooling keeps `kept_share` of the
+    nodes. Labels only stratify the validation people.
     """
 
     def __init__(
@@ -75,39 +96,62 @@ class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
     def fit(self, X: Sample, y: ArrayLike | None = None) -> Self:
         sample = as_sample(X)
         self.covariates_ = CovariateFeatures().fit(sample)
-        means = (column_means(views[:, 0].astype(np.float32)) for views in self._graphs(sample))
+        means = (
+            column_means(views[:, 0].astype(np.float32))
+            for views in self._graphs(sample)
+        )
         self.typical_ = sum(means, start=np.zeros(1, np.float32)) / len(sample)
         _, strata = encode_labels(np.zeros(len(sample)) if y is None else y)
         rows, validation = split_for_validation(strata, self.seed)
-        self.network_ = with_batch_that_fits(lambda batch: self._train(sample, rows, validation, batch), self.batch)
+        self.network_ = with_batch_that_fits(
+            lambda batch: self._train(sample, rows, validation, batch), self.batch
+        )
         return self
 
     @torch.no_grad()
     def transform(self, X: Sample) -> NDArray[np.float32]:
-        # One person at a time: pooling picks nodes by rank, which rounding in a larger batch could change.
+        # One person at a time: pooling picks nodes by rank, which rounding in a larger
+        # batch could change.
         sample = as_sample(X)
         people = (self._views(sample[row]) for row in range(len(sample)))
-        embeddings = [self.network_(*views[views.everything]).mean(dim=0) for views in people]
+        embeddings = [
+            self.network_(*views[views.everything]).mean(dim=0) for views in people
+        ]
         return torch.stack(embeddings).cpu().numpy()
 
     def export(self) -> dict[str, Any]:
-        return {"covariates": self.covariates_, "typical": self.typical_, "network": self.network_}
+        return {
+            "covariates": self.covariates_,
+            "typical": self.typical_,
+            "network": self.network_,
+        }
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
         self.covariates_ = fitted["covariates"]
         self.typical_ = fitted["typical"]
         features = fitted["network"]["convolutions.0.weight"].shape[1]
-        self.network_ = with_weights(ChebyshevNetwork(features, self.kept_share), fitted["network"], self.device)
+        self.network_ = with_weights(
+            ChebyshevNetwork(features, self.kept_share), fitted["network"], self.device
+        )
 
     def _graphs(self, sample: Sample) -> list[NDArray[np.float16]]:
         return [scan.views(self.windows, self.min_window) for scan in sample.scans]
 
     def _views(self, sample: Sample) -> "_Views":
-        return _Views(self._graphs(sample), self.covariates_.transform(sample), self.typical_, self.device)
+        return _Views(
+            self._graphs(sample),
+            self.covariates_.transform(sample),
+            self.typical_,
+            self.device,
+        )
 
-    def _train(self, sample: Sample, rows: NDArray, validation: NDArray, batch: int) -> ChebyshevNetwork:
+    def _train(
+        self, sample: Sample, rows: NDArray, validation: NDArray, batch: int
+    ) -> ChebyshevNetwork:
         views, rng = self._views(sample), np.random.default_rng(self.seed)
-        schedule = views.pairs(np.array([rng.permutation(rows) for _ in range(self.epochs)]), rng)
+        schedule = views.pairs(
+            np.array([rng.permutation(rows) for _ in range(self.epochs)]), rng
+        )
         checks = even_batches(views.pairs(validation, rng), batch)
 
         def loss(pairs: Tensor) -> Tensor:
@@ -120,27 +164,47 @@ class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
             return torch.stack([loss(pairs) for pairs in checks]).mean()
 
         with seeded(self.seed, self.device):
-            network = ChebyshevNetwork(sample.parcels + views.covariates.shape[1], self.kept_share).to(self.device)
-            train(network, losses, validation_loss if len(validation) else None, self.epochs, rate=0.001)
+            network = ChebyshevNetwork(
+                sample.parcels + views.covariates.shape[1], self.kept_share
+            ).to(self.device)
+            train(
+                network,
+                losses,
+                validation_loss if len(validation) else None,
+                self.epochs,
+                rate=0.001,
+            )
         return network
 
 
 class _Views:
-    """Every view of a sample, kept on the device, with missing node features filled from `typical`."""
+    """Every view of a sample, kept on the device, with missing node features filled
+    from `typical`.
+    """
 
-    def __init__(self, graphs: list[NDArray], covariates: NDArray, typical: NDArray, device: str) -> None:
+    def __init__(
+        self, graphs: list[NDArray], covariates: NDArray, typical: NDArray, device: str
+    ) -> None:
         self.counts = np.array([len(own) for own in graphs])
         self.starts = np.cumsum(self.counts) - self.counts
         self.everything = torch.arange(self.counts.sum(), device=device)
-        self.covariates = torch.as_tensor(covariates.repeat(self.counts, axis=0), device=device)
-        self.graphs = torch.empty(len(self.everything), 2, *typical.shape, dtype=torch.float16, device=device)
+        self.covariates = torch.as_tensor(
+            covariates.repeat(self.counts, axis=0), device=device
+        )
+        self.graphs = torch.empty(
+            len(self.everything), 2, *typical.shape, dtype=torch.float16, device=device
+        )
         fill = torch.as_tensor(typical, dtype=torch.float16, device=device)
-        for block, own in zip(self.graphs.split(self.counts.tolist()), graphs, strict=True):
+        for block, own in zip(
+            self.graphs.split(self.counts.tolist()), graphs, strict=True
+        ):
             views = torch.as_tensor(own, device=device)
             torch.where(views.isnan(), fill, views, out=block)
 
     def __getitem__(self, numbers: Tensor) -> tuple[Tensor, Tensor]:
-        """Node features, with the person's covariates appended to each node, and adjacency."""
+        """Node features, with the person's covariates appended to each node, and
+        adjacency.
+        """
         rows, adjacency = self.graphs.index_select(0, numbers).unbind(dim=1)
         covariates = self.covariates[numbers, None, :].expand(-1, rows.shape[1], -1)
         return torch.cat([rows.float(), covariates], dim=2), adjacency.float()
@@ -151,5 +215,6 @@ class _Views:
         first = rng.integers(counts)
         second = (first + rng.integers(1, counts)) % counts
         return torch.as_tensor(
-            self.starts[people, None] + np.stack([first, second], axis=-1), device=self.graphs.device
+            self.starts[people, None] + np.stack([first, second], axis=-1),
+            device=self.graphs.device,
         )

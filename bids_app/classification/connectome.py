@@ -15,7 +15,9 @@ from bids_app.estimators.savable import Savable
 
 def principal_axes(centred: NDArray, count: int) -> NDArray:
     """Features x components, at most `count` of them."""
-    return randomized_svd(centred, min(count, *centred.shape), n_iter=3, random_state=0)[2].T
+    return randomized_svd(
+        centred, min(count, *centred.shape), n_iter=3, random_state=0
+    )[2].T
 
 
 def leading_components(features: NDArray, count: int) -> NDArray:
@@ -24,7 +26,10 @@ def leading_components(features: NDArray, count: int) -> NDArray:
 
 
 class ConnectomeFeatures(TransformerMixin, Savable, saved_as="connectome-features"):
-    """Fisher-z connections on their leading principal components. A missing one takes the training mean."""
+    """Fisher-z connections on their leading principal components.
+
+    A missing one takes the training mean.
+    """
 
     def __init__(self, components: int = 256) -> None:
         self.components = components
@@ -46,4 +51,6 @@ class ConnectomeFeatures(TransformerMixin, Savable, saved_as="connectome-feature
         self.axes_ = fitted["axes"]
 
     def _centred(self, sample: Sample) -> NDArray[np.float32]:
-        return np.array([np.nan_to_num(scan.connectome - self.mean_) for scan in sample.scans])
+        return np.array(
+            [np.nan_to_num(scan.connectome - self.mean_) for scan in sample.scans]
+        )

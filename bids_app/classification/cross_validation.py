@@ -1,4 +1,6 @@
-"""Cross-validation in which everything, down to imputation, is fitted on a fold's training people alone."""
+"""Cross-validation in which everything, down to imputation, is fitted on a fold's
+training people alone.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,7 +32,8 @@ def make_folds(
     Parameters
     ----------
     labels : array-like of shape (people,)
-        People whose label is None or NaN are never held out. They join every training set, unless their site is.
+        People whose label is None or NaN are never held out. They join every training
+        set, unless their site is.
     sites : array-like of shape (people,), optional
         Folds are stratified by site as well as by class.
     by_site : bool, default=False
@@ -43,7 +46,8 @@ def make_folds(
     Returns
     -------
     list of Fold
-        Each has the row numbers `train` and `test`. The list serves as scikit-learn's `cv`.
+        Each has the row numbers `train` and `test`. The list serves as scikit-learn's
+        `cv`.
     """
     _, labels = encode_labels(labels)
     labelled = np.flatnonzero(labels != UNLABELLED)
@@ -53,14 +57,24 @@ def make_folds(
         splits = site_folds(places[labelled], repeats)
     else:
         count = min(folds, int(np.bincount(labels[labelled]).min()))
-        splits = stratified_folds(labels[labelled], count, repeats, seed, places[labelled])
+        splits = stratified_folds(
+            labels[labelled], count, repeats, seed, places[labelled]
+        )
     made = []
     for split in splits:
         train, test = labelled[split.train], labelled[split.test]
-        if np.bincount(labels[train], minlength=labels.max() + 1).min() < _MIN_TRAINING_CLASS:
+        if (
+            np.bincount(labels[train], minlength=labels.max() + 1).min()
+            < _MIN_TRAINING_CLASS
+        ):
             held = f"the site {places[test[0]]}" if by_site else "a fold"
-            raise InputError(f"Holding out {held} leaves a class with under {_MIN_TRAINING_CLASS} people to train on.")
-        joining = unlabelled[places[unlabelled] != places[test[0]]] if by_site else unlabelled
+            raise InputError(
+                f"Holding out {held} leaves a class with under {_MIN_TRAINING_CLASS}"
+                " people to train on."
+            )
+        joining = (
+            unlabelled[places[unlabelled] != places[test[0]]] if by_site else unlabelled
+        )
         made.append(replace(split, train=np.union1d(train, joining), test=test))
     return made
 
@@ -79,5 +93,11 @@ def predict_fold(
     train, test = sample[fold.train], sample[fold.test]
     of_train: Shared = {}
     of_test: Shared = {}
-    fitted = (make_model(name, epochs, seed, device).fit(train, labels[fold.train], of_train) for name in models)
-    return {name: model.predict_proba(test, of_test) for name, model in zip(models, fitted, strict=True)}
+    fitted = (
+        make_model(name, epochs, seed, device).fit(train, labels[fold.train], of_train)
+        for name in models
+    )
+    return {
+        name: model.predict_proba(test, of_test)
+        for name, model in zip(models, fitted, strict=True)
+    }

@@ -22,7 +22,8 @@ class Recipe:
     model: Model  # unfitted, and only ever cloned
     baseline: bool = False
     default: bool = False  # run when no model is named, if the data allow it
-    part_of: str | None = None  # scored beside that model, to show where its score comes from
+    # Scored beside that model, to show where its score comes from.
+    part_of: str | None = None
 
     @property
     def imaging(self) -> bool:
@@ -30,7 +31,10 @@ class Recipe:
 
     @property
     def covariates(self) -> bool:
-        return isinstance(self.model.covariates, CovariateFeatures) or self.encodes_covariates
+        return (
+            isinstance(self.model.covariates, CovariateFeatures)
+            or self.encodes_covariates
+        )
 
     @property
     def encodes_covariates(self) -> bool:
@@ -40,13 +44,23 @@ class Recipe:
 _RAW = {"connectivity": ConnectomeFeatures(), "covariates": CovariateFeatures()}
 MODELS = {
     "cgl-plus": Recipe(
-        "a parcel-wise contrastive encoder and a population graph that corrects a linear model",
-        PlusModel(ParcelEncoder(), TangentFeatures(robust=True), CovariateFeatures(), PopulationGraph()),
+        "a parcel-wise contrastive encoder and a population graph that corrects a"
+        " linear model",
+        PlusModel(
+            ParcelEncoder(),
+            TangentFeatures(robust=True),
+            CovariateFeatures(),
+            PopulationGraph(),
+        ),
         default=True,
     ),
     "cgl-plus-graph": Recipe(
         "cgl-plus without its linear model",
-        PlusModel(ParcelEncoder(), covariates=CovariateFeatures(), classifier=PopulationGraph()),
+        PlusModel(
+            ParcelEncoder(),
+            covariates=CovariateFeatures(),
+            classifier=PopulationGraph(),
+        ),
         part_of="cgl-plus",
     ),
     "cgl-plus-covariates": Recipe(
@@ -93,7 +107,11 @@ MODELS = {
     ),
     "tangent-covariates": Recipe(
         "logistic regression on tangent-space connectivity and covariates",
-        Model(connectivity=TangentFeatures(), covariates=CovariateFeatures(), classifier=Logistic()),
+        Model(
+            connectivity=TangentFeatures(),
+            covariates=CovariateFeatures(),
+            classifier=Logistic(),
+        ),
         baseline=True,
         default=True,
     ),
@@ -112,12 +130,20 @@ def whole_models() -> list[str]:
 
 
 def with_parts(models: list[str], covariates: bool) -> list[str]:
-    """`models`, and after them their parts, which share their features and so cost little."""
-    parts = [name for name, recipe in MODELS.items() if recipe.part_of in models and (recipe.imaging or covariates)]
+    """`models`, and after them their parts, which share their features and so cost
+    little.
+    """
+    parts = [
+        name
+        for name, recipe in MODELS.items()
+        if recipe.part_of in models and (recipe.imaging or covariates)
+    ]
     return [*models, *parts]
 
 
-def make_model(name: str, epochs: int | None = None, seed: int = 0, device: str = "cpu") -> Model:
+def make_model(
+    name: str, epochs: int | None = None, seed: int = 0, device: str = "cpu"
+) -> Model:
     """Build one of the named models.
 
     Parameters
@@ -141,7 +167,9 @@ def make_model(name: str, epochs: int | None = None, seed: int = 0, device: str 
     5
     """
     if name not in MODELS:
-        raise UsageError(f"There is no model '{name}'. Choose from: {', '.join(whole_models())}.")
+        raise UsageError(
+            f"There is no model '{name}'. Choose from: {', '.join(whole_models())}."
+        )
     model = clone(MODELS[name].model)
     given = {"seed": seed, "device": device} | ({"epochs": epochs} if epochs else {})
     for parameter in model.get_params():

@@ -15,16 +15,25 @@ from bids_app.estimators.savable import Savable, with_weights
 
 
 def focal_loss(scores: Tensor, truth: Tensor, gamma: float = 2.0) -> Tensor:
-    """Mean of -(1 - p)^gamma log p, where p is the probability of the true class and `truth` is one-hot."""
+    """Mean of -(1 - p)^gamma log p, where p is the probability of the true class and
+    `truth` is one-hot.
+    """
     log_p = (scores.log_softmax(dim=1) * truth).sum(dim=1)
     return -((1 - log_p.exp()) ** gamma * log_p).mean()
 
 
 class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
-    """A `dynamic` or `spectral` graph network, or a `perceptron`, trained on the whole graph with the focal loss."""
+    """A `dynamic` or `spectral` graph network, or a `perceptron`, trained on the whole
+    graph with the focal loss.
+    """
 
     def __init__(
-        self, network: str = "dynamic", epochs: int = 100, seed: int = 0, device: str = "cpu", neighbours: int = 20
+        self,
+        network: str = "dynamic",
+        epochs: int = 100,
+        seed: int = 0,
+        device: str = "cpu",
+        neighbours: int = 20,
     ) -> None:
         self.network = network
         self.epochs = epochs
@@ -38,7 +47,11 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
         order, count = np.concatenate([rows, validation]), len(rows)
         self.scale_ = float(np.sqrt(np.square(features[rows]).mean())) or 1.0
         nodes = torch.as_tensor(features[order] / self.scale_, device=self.device)
-        truth = nn.functional.one_hot(torch.as_tensor(labels[order])).float().to(self.device)
+        truth = (
+            nn.functional.one_hot(torch.as_tensor(labels[order]))
+            .float()
+            .to(self.device)
+        )
 
         def losses(epoch: int) -> Iterator[Tensor]:
             yield focal_loss(network(nodes[:count], count), truth[:count])
@@ -48,7 +61,13 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
 
         with seeded(self.seed, self.device):
             network = self._new_network(nodes.shape[1]).to(self.device)
-            train(network, losses, validation_loss if len(validation) else None, self.epochs, rate=0.005)
+            train(
+                network,
+                losses,
+                validation_loss if len(validation) else None,
+                self.epochs,
+                rate=0.005,
+            )
         self.network_, self.references_ = network, nodes[:count]
         return self
 
@@ -82,9 +101,18 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
 
     @torch.no_grad()
     def _apply(self, features: NDArray) -> tuple[NDArray, NDArray]:
-        # In double precision, rounding does not give a person other neighbours alone than in a batch.
+        # In double precision, rounding does not give a person other neighbours alone
+        # than in a batch.
         network, count = copy.deepcopy(self.network_).double(), len(self.references_)
-        nodes = torch.cat([self.references_, torch.as_tensor(features / self.scale_, device=self.device)]).double()
+        nodes = torch.cat(
+            [
+                self.references_,
+                torch.as_tensor(features / self.scale_, device=self.device),
+            ]
+        ).double()
         with seeded(self.seed, self.device):
             hidden = network.hidden(nodes, count)[count:]
-        return hidden.cpu().numpy(), network.classify(hidden).softmax(dim=1).cpu().numpy()
+        return (
+            hidden.cpu().numpy(),
+            network.classify(hidden).softmax(dim=1).cpu().numpy(),
+        )

@@ -1,4 +1,6 @@
-"""The contrastive graph encoder of `cgl-plus`, which never forgets which parcel is which."""
+"""The contrastive graph encoder of `cgl-plus`, which never forgets which parcel is
+which.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -12,7 +14,12 @@ from torch import Tensor, nn
 from bids_app.classification.connectome import principal_axes
 from bids_app.classification.sample import AMPLITUDE_LIMIT, Sample, Scan, as_sample
 from bids_app.classification.tangent import on_eigenvalues
-from bids_app.classification.training import contrastive_loss, even_batches, seeded, with_batch_that_fits
+from bids_app.classification.training import (
+    contrastive_loss,
+    even_batches,
+    seeded,
+    with_batch_that_fits,
+)
 from bids_app.estimators.covariates import column_means
 from bids_app.estimators.savable import Savable, with_weights
 
@@ -22,7 +29,8 @@ _SHRINKAGE = 0.1
 _TEMPERATURE = 0.5
 _RATE = 0.02
 _ANCHOR = 1.0
-# Log amplitudes that vary less than this are rounding: the series were standardised before they got here.
+# Log amplitudes that vary less than this are rounding: the series were standardised
+# before they got here.
 _MIN_AMPLITUDE_SD = 0.05
 _TYPICAL = ("mean", "whitening", "amplitude_mean", "amplitude_sd")
 
@@ -30,7 +38,8 @@ _TYPICAL = ("mean", "whitening", "amplitude_mean", "amplitude_sd")
 class ParcelNetwork(nn.Module):
     """One graph layer with a gain for every edge and node. It starts as the identity.
 
-    edges' = exp(g) * edges,  nodes' = exp(h) * nodes + m * (edges' @ nodes) / sqrt(P) + s * diag(edges')
+    edges' = exp(g) * edges,  nodes' = exp(h) * nodes + m * (edges' @ nodes) / sqrt(P) +
+    s * diag(edges')
     """
 
     def __init__(self, parcels: int) -> None:
@@ -39,23 +48,36 @@ class ParcelNetwork(nn.Module):
         self.node_weights = nn.Parameter(torch.zeros(3, parcels))
 
     def forward(self, edges: Tensor, nodes: Tensor) -> tuple[Tensor, Tensor]:
-        """B x P x P and B x P, to unit vectors B x P^2 (zero on and below the diagonal) and B x P."""
+        """B x P x P and B x P, to unit vectors B x P^2 (zero on and below the diagonal)
+        and B x P.
+        """
         edges = edges * ((self.edge_gain + self.edge_gain.T) / 2).exp()
         gain, from_neighbours, from_self = self.node_weights
         messages = (edges @ nodes[:, :, None]).squeeze(2) / nodes.shape[1] ** 0.5
-        nodes = gain.exp() * nodes + from_neighbours * messages + from_self * edges.diagonal(dim1=1, dim2=2)
-        return nn.functional.normalize(edges.triu(1).flatten(1), dim=1), nn.functional.normalize(nodes, dim=1)
+        nodes = (
+            gain.exp() * nodes
+            + from_neighbours * messages
+            + from_self * edges.diagonal(dim1=1, dim2=2)
+        )
+        return nn.functional.normalize(
+            edges.triu(1).flatten(1), dim=1
+        ), nn.functional.normalize(nodes, dim=1)
 
     def drift(self) -> Tensor:
         """How far training has moved the layer from the identity."""
-        return self.edge_gain.square().mean() + self.node_weights.square().mean(dim=1).sum()
+        return (
+            self.edge_gain.square().mean()
+            + self.node_weights.square().mean(dim=1).sum()
+        )
 
 
 class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
-    """Learns, without labels, which connections and parcels stay the same between windows of one person.
+    """Learns, without labels, which connections and parcels stay the same between
+    windows of one person.
 
-    A graph's edges are its correlations' departures from the training mean, whitened by that mean, and its
-    nodes carry the parcels' amplitudes. The embedding is the edges' principal components, then the P nodes.
+    A graph's edges are its correlations' departures from the training mean, whitened by
+    that mean, and its nodes carry the parcels' amplitudes. The embedding is the edges'
+    principal components, then the P nodes.
     """
 
     def __init__(
@@ -75,7 +97,9 @@ class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
     def fit(self, X: Sample, y: object = None) -> Self:
         sample = as_sample(X)
         self._fit_typical_person(sample)
-        self.network_ = with_batch_that_fits(lambda batch: self._train(sample, batch), self.batch)
+        self.network_ = with_batch_that_fits(
+            lambda batch: self._train(sample, batch), self.batch
+        )
         self.axes_ = principal_axes(self._encode(sample)[0], _COMPONENTS)
         return self
 
@@ -89,7 +113,9 @@ class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
         self.typical_ = [self._tensor(fitted[name]) for name in _TYPICAL]
-        self.network_ = with_weights(ParcelNetwork(len(fitted["mean"])), fitted["network"], self.device)
+        self.network_ = with_weights(
+            ParcelNetwork(len(fitted["mean"])), fitted["network"], self.device
+        )
         self.axes_ = fitted["axes"]
 
     def _amplitudes(self, sample: Sample) -> NDArray[np.float32]:
@@ -101,32 +127,61 @@ class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
             total += series.T @ series / len(series)
             pairs += np.outer(series.any(axis=0), series.any(axis=0))
         mean = total / pairs.clip(min=1)
-        whitening = on_eigenvalues(mean, lambda values: ((1 - _SHRINKAGE) * values.clip(min=0) + _SHRINKAGE) ** -0.5)
+        whitening = on_eigenvalues(
+            mean,
+            lambda values: ((1 - _SHRINKAGE) * values.clip(min=0) + _SHRINKAGE) ** -0.5,
+        )
         amplitudes = self._amplitudes(sample)
         centre = column_means(amplitudes)
         spread = np.sqrt(column_means(np.square(amplitudes - centre)))
-        self.typical_ = [self._tensor(part) for part in (mean, whitening, centre, spread.clip(min=_MIN_AMPLITUDE_SD))]
+        self.typical_ = [
+            self._tensor(part)
+            for part in (mean, whitening, centre, spread.clip(min=_MIN_AMPLITUDE_SD))
+        ]
 
     def _graphs(self, windows: Tensor, amplitudes: Tensor) -> tuple[Tensor, Tensor]:
-        """Edges and nodes of B x frames x P windows. What a missing parcel leaves unknown is taken to be typical."""
+        """Edges and nodes of B x frames x P windows.
+
+        What a missing parcel leaves unknown is taken to be typical.
+        """
         mean, whitening, centre, spread = self.typical_
         centred = windows - windows.mean(dim=1, keepdim=True)
         sd = centred.square().mean(dim=1).sqrt()
         present = sd > 1e-4
         scores = centred / sd.clamp(min=1e-4)[:, None]
-        departures = torch.baddbmm(mean, scores.mT, scores, beta=-1, alpha=1 / windows.shape[1])
-        edges = whitening @ departures.mul_(present[:, :, None] & present[:, None, :]) @ whitening
-        return edges, torch.where(present, (amplitudes + sd.log() - centre) / spread, 0).nan_to_num()
+        departures = torch.baddbmm(
+            mean, scores.mT, scores, beta=-1, alpha=1 / windows.shape[1]
+        )
+        edges = (
+            whitening
+            @ departures.mul_(present[:, :, None] & present[:, None, :])
+            @ whitening
+        )
+        return (
+            edges,
+            torch.where(
+                present, (amplitudes + sd.log() - centre) / spread, 0
+            ).nan_to_num(),
+        )
 
     def _train(self, sample: Sample, batch: int) -> ParcelNetwork:
-        windows, rng = _Windows(sample, self._amplitudes(sample), self.device), np.random.default_rng(self.seed)
-        schedule = windows.draw(np.array([rng.permutation(len(sample)) for _ in range(self.epochs)]), rng)
+        windows, rng = (
+            _Windows(sample, self._amplitudes(sample), self.device),
+            np.random.default_rng(self.seed),
+        )
+        schedule = windows.draw(
+            np.array([rng.permutation(len(sample)) for _ in range(self.epochs)]), rng
+        )
         with seeded(self.seed, self.device):
             network = ParcelNetwork(sample.parcels).to(self.device)
             optimiser = torch.optim.Adam(network.parameters(), _RATE, fused=True)
-            for draws in (draws for epoch in schedule for draws in even_batches(epoch, batch)):
+            for draws in (
+                draws for epoch in schedule for draws in even_batches(epoch, batch)
+            ):
                 edges, nodes = network(*self._graphs(*windows[draws]))
-                loss = contrastive_loss(edges, _TEMPERATURE) + contrastive_loss(nodes, _TEMPERATURE)
+                loss = contrastive_loss(edges, _TEMPERATURE) + contrastive_loss(
+                    nodes, _TEMPERATURE
+                )
                 optimiser.zero_grad()
                 (loss + _ANCHOR * network.drift()).backward()
                 optimiser.step()
@@ -134,7 +189,13 @@ class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
 
     @torch.no_grad()
     def _encode(self, sample: Sample) -> tuple[NDArray, NDArray]:
-        above = torch.ones(sample.parcels, sample.parcels, device=self.device).triu(1).flatten().nonzero().flatten()
+        above = (
+            torch.ones(sample.parcels, sample.parcels, device=self.device)
+            .triu(1)
+            .flatten()
+            .nonzero()
+            .flatten()
+        )
 
         def encode(scan: Scan) -> tuple[NDArray, NDArray]:
             whole_scan = self._tensor(scan.series)[None]
@@ -150,24 +211,39 @@ class ParcelEncoder(TransformerMixin, Savable, saved_as="parcel-encoder"):
 
 
 class _Windows:
-    """Everyone's frames, kept on the device, from which pairs of windows are cut at random."""
+    """Everyone's frames, kept on the device, from which pairs of windows are cut at
+    random.
+    """
 
     def __init__(self, sample: Sample, amplitudes: NDArray, device: str) -> None:
         self.lengths = np.array([sum(map(len, scan.runs)) for scan in sample.scans])
-        self.frames = torch.cat([torch.as_tensor(scan.series, device=device) for scan in sample.scans])
+        self.frames = torch.cat(
+            [torch.as_tensor(scan.series, device=device) for scan in sample.scans]
+        )
         self.amplitudes = torch.as_tensor(amplitudes, device=device)
-        self.steps = torch.arange(min(int(np.median(self.lengths)) // 2, _MAX_WINDOW), device=device)
+        self.steps = torch.arange(
+            min(int(np.median(self.lengths)) // 2, _MAX_WINDOW), device=device
+        )
 
     def draw(self, people: NDArray, rng: np.random.Generator) -> Tensor:
-        """For each of `people`, along a new last axis: their number, first frame, length and a random offset."""
-        starts, lengths = (np.cumsum(self.lengths) - self.lengths)[people], self.lengths[people]
+        """For each of `people`, along a new last axis: their number, first frame,
+        length and a random offset.
+        """
+        starts, lengths = (
+            (np.cumsum(self.lengths) - self.lengths)[people],
+            self.lengths[people],
+        )
         draws = np.stack([people, starts, lengths, rng.integers(lengths)], axis=-1)
         return torch.as_tensor(draws, device=self.frames.device)
 
     def __getitem__(self, draws: Tensor) -> tuple[Tensor, Tensor]:
-        """All the first windows, then all the second, from opposite halves of each scan taken as a ring."""
+        """All the first windows, then all the second, from opposite halves of each scan
+        taken as a ring.
+        """
         people, starts, lengths, offsets = draws.T[:, :, None]
         half = lengths // 2
         within = offsets + self.steps % half
-        rows = torch.cat([starts + within % lengths, starts + (within + half) % lengths])
+        rows = torch.cat(
+            [starts + within % lengths, starts + (within + half) % lengths]
+        )
         return self.frames[rows], self.amplitudes[people.flatten().repeat(2)]

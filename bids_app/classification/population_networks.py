@@ -1,7 +1,8 @@
 """Networks that classify the nodes of a population graph.
 
-Each is called with people x features and the number of leading rows that are training people. Edges come
-only from those rows, so no one's score depends on who else is being scored.
+Each is called with people x features and the number of leading rows that are training
+people. Edges come only from those rows, so no one's score depends on who else is being
+scored.
 """
 
 from itertools import pairwise
@@ -16,11 +17,18 @@ _ROWS_AT_ONCE = 1024
 
 @torch.no_grad()
 def nearest(nodes: Tensor, references: int, count: int) -> Tensor:
-    """Each row's nearest rows among the first `references`, itself left out; fewer if there are too few."""
+    """Each row's nearest rows among the first `references`, itself left out; fewer if
+    there are too few.
+    """
     found = []
     lengths = nodes[:references].square().sum(dim=1)
     for start in range(0, len(nodes), _ROWS_AT_ONCE):
-        distances = torch.addmm(lengths, nodes[start : start + _ROWS_AT_ONCE], nodes[:references].T, alpha=-2)
+        distances = torch.addmm(
+            lengths,
+            nodes[start : start + _ROWS_AT_ONCE],
+            nodes[:references].T,
+            alpha=-2,
+        )
         distances.diagonal(start).fill_(torch.inf)
         found.append(distances.topk(min(count, references - 1), largest=False).indices)
     return torch.cat(found)
@@ -28,12 +36,16 @@ def nearest(nodes: Tensor, references: int, count: int) -> Tensor:
 
 def edges_from(neighbours: Tensor) -> Tensor:
     """torch-geometric's 2 x E list of (source, target), from people x neighbours."""
-    targets = torch.arange(len(neighbours), device=neighbours.device)[:, None].expand_as(neighbours)
+    targets = torch.arange(len(neighbours), device=neighbours.device)[
+        :, None
+    ].expand_as(neighbours)
     return torch.stack([neighbours.flatten(), targets.flatten()])
 
 
 class EdgeConvolution(MessagePassing):
-    """mean_j ReLU(W [x_i, x_j - x_i] + b): torch-geometric's `EdgeConv`, projecting each node once, not each edge."""
+    """mean_j ReLU(W [x_i, x_j - x_i] + b): torch-geometric's `EdgeConv`, projecting
+    each node once, not each edge.
+    """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(aggr="mean")
@@ -59,7 +71,9 @@ class NeighbourMean(MessagePassing):
 
 
 class NodeNetwork(nn.Module):
-    """`hidden` gives each person's last representation, and `forward` their class scores."""
+    """`hidden` gives each person's last representation, and `forward` their class
+    scores.
+    """
 
     classify: nn.Linear
 
@@ -75,11 +89,15 @@ class NodeNetwork(nn.Module):
 
 
 class DynamicGraphNetwork(NodeNetwork):
-    """The paper's DGC: three edge convolutions, each on the neighbours in the layer before, then a perceptron."""
+    """The paper's DGC: three edge convolutions, each on the neighbours in the layer
+    before, then a perceptron.
+    """
 
     def __init__(self, features: int, classes: int, neighbours: int) -> None:
         super().__init__(neighbours)
-        self.convolutions = nn.ModuleList(EdgeConvolution(inputs, _WIDTH) for inputs in (features, _WIDTH, _WIDTH))
+        self.convolutions = nn.ModuleList(
+            EdgeConvolution(inputs, _WIDTH) for inputs in (features, _WIDTH, _WIDTH)
+        )
         self.perceptron = _perceptron(3 * _WIDTH, 512, 256, 128)
         self.classify = nn.Linear(128, classes)
 
@@ -97,7 +115,9 @@ class SpectralGraphNetwork(NodeNetwork):
     def __init__(self, features: int, classes: int, neighbours: int) -> None:
         super().__init__(neighbours)
         self.average = NeighbourMean()
-        self.filters = nn.ModuleList(nn.Linear(inputs, 3 * _WIDTH) for inputs in (features, _WIDTH))
+        self.filters = nn.ModuleList(
+            nn.Linear(inputs, 3 * _WIDTH) for inputs in (features, _WIDTH)
+        )
         self.dropout = nn.Dropout(0.5)
         self.classify = nn.Linear(_WIDTH, classes)
 
@@ -105,7 +125,11 @@ class SpectralGraphNetwork(NodeNetwork):
         edges = edges_from(nearest(nodes, references, self.neighbours))
         for weights in self.filters:
             zeroth, first, second = weights(nodes).chunk(3, dim=1)
-            filtered = zeroth - second + self.average(2 * self.average(second, edges) - first, edges)
+            filtered = (
+                zeroth
+                - second
+                + self.average(2 * self.average(second, edges) - first, edges)
+            )
             nodes = self.dropout(filtered.relu())
         return nodes
 
@@ -123,7 +147,16 @@ class Perceptron(NodeNetwork):
 
 
 def _perceptron(*widths: int) -> nn.Sequential:
-    return nn.Sequential(*(nn.Sequential(nn.Linear(*pair), nn.ReLU(), nn.Dropout(0.5)) for pair in pairwise(widths)))
+    return nn.Sequential(
+        *(
+            nn.Sequential(nn.Linear(*pair), nn.ReLU(), nn.Dropout(0.5))
+            for pair in pairwise(widths)
+        )
+    )
 
 
-NETWORKS = {"dynamic": DynamicGraphNetwork, "spectral": SpectralGraphNetwork, "perceptron": Perceptron}
+NETWORKS = {
+    "dynamic": DynamicGraphNetwork,
+    "spectral": SpectralGraphNetwork,
+    "perceptron": Perceptron,
+}

@@ -1,4 +1,7 @@
-"""What a model is given. Whatever a `Scan` computes uses that person alone, so all folds can share it."""
+"""What a model is given.
+
+Whatever a `Scan` computes uses that person alone, so all folds can share it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,16 +18,22 @@ from bids_app.signals.connectivity import fisher_connectome, standardise
 WINDOWS = 3
 MIN_WINDOW = 8
 MIN_FRAMES = WINDOWS * MIN_WINDOW
-AMPLITUDE_LIMIT = 1.5  # of a log ratio: a parcel in a signal void or on a vessel should not swamp the others
+# Of a log ratio: a parcel in a signal void or on a vessel should not swamp the others.
+AMPLITUDE_LIMIT = 1.5
 
 
 def scores_or_zeros(series: NDArray) -> NDArray[np.float32]:
-    """Standardised columns. A missing or flat one becomes zeros, and so correlates with nothing."""
+    """Standardised columns.
+
+    A missing or flat one becomes zeros, and so correlates with nothing.
+    """
     return np.nan_to_num(standardise(series), copy=False).astype(np.float32, copy=False)
 
 
 def ledoit_wolf(series: NDArray) -> NDArray[np.float64]:
-    """Ledoit-Wolf covariance of centred series, several times faster than scikit-learn's on small arrays."""
+    """Ledoit-Wolf covariance of centred series, several times faster than
+    scikit-learn's on small arrays.
+    """
     series = series.astype(np.float64)
     frames, parcels = series.shape
     covariance = series.T @ series / frames
@@ -36,7 +45,9 @@ def ledoit_wolf(series: NDArray) -> NDArray[np.float64]:
 
 
 def upper(matrix: NDArray) -> NDArray:
-    """The connections of a symmetric matrix: its entries above the diagonal, row by row."""
+    """The connections of a symmetric matrix: its entries above the diagonal, row by
+    row.
+    """
     return matrix[~np.tri(len(matrix), dtype=bool)]
 
 
@@ -51,10 +62,15 @@ class Scan:
         Each run's parcel SDs, where the runs have been standardised already.
     """
 
-    def __init__(self, runs: Sequence[NDArray], amplitudes: Sequence[NDArray] | None = None) -> None:
+    def __init__(
+        self, runs: Sequence[NDArray], amplitudes: Sequence[NDArray] | None = None
+    ) -> None:
         self.runs = [np.asarray(run) for run in runs]
         if not self.runs or any(run.ndim != 2 for run in self.runs):
-            raise InputError("A Scan takes a list of runs, each frames x parcels. For one run, write Scan([run]).")
+            raise InputError(
+                "A Scan takes a list of runs, each frames x parcels. For one run, write"
+                " Scan([run])."
+            )
         unscaled = [np.ones(run.shape[1], np.float32) for run in self.runs]
         self.amplitudes = unscaled if amplitudes is None else amplitudes
         self._amplitudes: dict[float, NDArray[np.float32]] = {}
@@ -62,16 +78,24 @@ class Scan:
 
     @property
     def series(self) -> NDArray[np.float32]:
-        """The runs, standardised one by one and joined; a parcel missing in every run is zeros."""
-        return scores_or_zeros(np.concatenate([scores_or_zeros(run) for run in self.runs]))
+        """The runs, standardised one by one and joined; a parcel missing in every run
+        is zeros.
+        """
+        return scores_or_zeros(
+            np.concatenate([scores_or_zeros(run) for run in self.runs])
+        )
 
     @cached_property
     def connectome(self) -> NDArray[np.float32]:
-        """Each connection's Fisher z, as a frame-weighted mean over the runs that have it, else NaN."""
+        """Each connection's Fisher z, as a frame-weighted mean over the runs that have
+        it, else NaN.
+        """
         return upper(fisher_connectome(self.runs)).astype(np.float32)
 
     def amplitude(self, limit: float = AMPLITUDE_LIMIT) -> NDArray[np.float32]:
-        """Each parcel's log SD less the run's median, so that the scanner's units cancel; NaN if missing."""
+        """Each parcel's log SD less the run's median, so that the scanner's units
+        cancel; NaN if missing.
+        """
         if limit not in self._amplitudes:
             scaled = zip(self.runs, self.amplitudes, strict=True)
             spreads = np.array([run.std(axis=0) * scale for run, scale in scaled])
@@ -82,20 +106,30 @@ class Scan:
             self._amplitudes[limit] = np.ma.filled(mean, np.nan).astype(np.float32)
         return self._amplitudes[limit]
 
-    def views(self, windows: int = WINDOWS, min_window: int = MIN_WINDOW) -> NDArray[np.float16]:
-        """Graphs of each run's non-overlapping windows: views x (node features, edge weights) x parcels x parcels.
+    def views(
+        self, windows: int = WINDOWS, min_window: int = MIN_WINDOW
+    ) -> NDArray[np.float16]:
+        """Graphs of each run's non-overlapping windows: views x (node features, edge
+        weights) x parcels x parcels.
 
-        Half precision keeps 1,000 people at 400 parcels within 2 GB. Missing node features are NaN.
+        Half precision keeps 1,000 people at 400 parcels within 2 GB. Missing node
+        features are NaN.
         """
         if (windows, min_window) not in self._views:
             long_enough = [run for run in self.runs if len(run) >= windows * min_window]
             runs = long_enough or [np.concatenate(self.runs)]
-            graphs = [_graph(window) for run in runs for window in np.array_split(run, windows)]
+            graphs = [
+                _graph(window)
+                for run in runs
+                for window in np.array_split(run, windows)
+            ]
             self._views[windows, min_window] = np.array(graphs, dtype=np.float16)
         return self._views[windows, min_window]
 
     def halves(self) -> tuple["Scan", "Scan"]:
-        """The first half of every run and the second, as two scans with no frame in common."""
+        """The first half of every run and the second, as two scans with no frame in
+        common.
+        """
         first, second = zip(*(np.array_split(run, 2) for run in self.runs), strict=True)
         return Scan(first, self.amplitudes), Scan(second, self.amplitudes)
 
@@ -104,14 +138,16 @@ class Scan:
 class Sample:
     """The people that a model is given: scikit-learn's `X`.
 
-    It is indexed like a one-dimensional array, by positions, a slice or booleans, and gives a `Sample` again.
+    It is indexed like a one-dimensional array, by positions, a slice or booleans, and
+    gives a `Sample` again.
 
     Parameters
     ----------
     scans : list of Scan
         All with the same parcels in the same order.
     covariates : DataFrame of shape (people, covariates), optional
-        Numbers or categories, which may have gaps. Rows are matched to `scans` by position.
+        Numbers or categories, which may have gaps. Rows are matched to `scans` by
+        position.
     sites : array-like of shape (people,), optional
     motion : array-like of shape (people,), optional
         Mean framewise displacement, in mm.
@@ -130,12 +166,20 @@ class Sample:
 
     def __post_init__(self) -> None:
         self.scans = list(self.scans)
-        self.covariates = None if self.covariates is None else pd.DataFrame(self.covariates)
+        self.covariates = (
+            None if self.covariates is None else pd.DataFrame(self.covariates)
+        )
         self.sites = None if self.sites is None else np.asarray(self.sites)
         self.motion = None if self.motion is None else np.asarray(self.motion)
-        for name, rows in {"covariates": self.covariates, "sites": self.sites, "motion": self.motion}.items():
+        for name, rows in {
+            "covariates": self.covariates,
+            "sites": self.sites,
+            "motion": self.motion,
+        }.items():
             if rows is not None and len(rows) != len(self):
-                raise InputError(f"There are {len(self)} scans, but {len(rows)} rows of {name}.")
+                raise InputError(
+                    f"There are {len(self)} scans, but {len(rows)} rows of {name}."
+                )
 
     def __len__(self) -> int:
         return len(self.scans)
@@ -161,7 +205,10 @@ class Sample:
     def parcels(self) -> int:
         counts = {run.shape[1] for scan in self.scans for run in scan.runs}
         if len(counts) != 1:
-            raise InputError(f"Every run must have the same parcels as columns, but there are {sorted(counts)}.")
+            raise InputError(
+                "Every run must have the same parcels as columns, but there are"
+                f" {sorted(counts)}."
+            )
         return int(counts.pop())
 
 
@@ -169,11 +216,15 @@ def as_sample(people: Any) -> Sample:
     """A `Sample` as it is, or one made of a list of scans or of single runs."""
     if isinstance(people, Sample):
         return people
-    return Sample([person if isinstance(person, Scan) else Scan([person]) for person in people])
+    return Sample(
+        [person if isinstance(person, Scan) else Scan([person]) for person in people]
+    )
 
 
 def _graph(window: NDArray) -> tuple[NDArray, NDArray]:
-    """Fisher-z rows, and absolute partial correlations: signed weights can make a node's degree negative."""
+    """Fisher-z rows, and absolute partial correlations: signed weights can make a
+    node's degree negative.
+    """
     precision = np.linalg.inv(ledoit_wolf(scores_or_zeros(window)))
     scale = np.sqrt(precision.diagonal())
     edges = np.abs(precision / np.outer(scale, scale))

@@ -1,4 +1,6 @@
-"""How alike people are: two halves of one scan against those of others, and the graph of nearest neighbours."""
+"""How alike people are: two halves of one scan against those of others, and the graph
+of nearest neighbours.
+"""
 
 import numpy as np
 import pandas as pd
@@ -16,38 +18,67 @@ _MAX_HELD_OUT = 200
 _LINKS = 5
 
 
-def half_scan_similarity(sample: Sample, encoder: BaseEstimator, seed: int = 0) -> pd.DataFrame:
-    """Cosine similarity of each person's first half to their own second half, and to the others'.
+def half_scan_similarity(
+    sample: Sample, encoder: BaseEstimator, seed: int = 0
+) -> pd.DataFrame:
+    """Cosine similarity of each person's first half to their own second half, and to
+    the others'.
 
-    A fresh copy of `encoder` is trained on other people, and without covariates: either would let it
-    recognise people for the wrong reason. `person` is a row of `sample`.
+    A fresh copy of `encoder` is trained on other people, and without covariates: either
+    would let it recognise people for the wrong reason. `person` is a row of `sample`.
     """
     order = np.random.default_rng(seed).permutation(len(sample))
     count = int(np.clip(len(sample) // 5, 2, _MAX_HELD_OUT))
     people, imaging = np.sort(order[:count]), Sample(sample.scans)
     fitted = clone(encoder).fit(imaging[order[count : count + _MAX_TRAINING]])
-    halves = [Sample(scans) for scans in zip(*(scan.halves() for scan in imaging[people].scans), strict=True)]
+    halves = [
+        Sample(scans)
+        for scans in zip(
+            *(scan.halves() for scan in imaging[people].scans), strict=True
+        )
+    ]
     features = {
-        "raw": [np.nan_to_num([scan.connectome for scan in half.scans]) for half in halves],
+        "raw": [
+            np.nan_to_num([scan.connectome for scan in half.scans]) for half in halves
+        ],
         "contrastive": [fitted.transform(half) for half in halves],
     }
-    tables = [_pairs(normalize(first) @ normalize(second).T) for first, second in features.values()]
-    return pd.concat(table.assign(person=people, features=name) for name, table in zip(features, tables, strict=True))
+    tables = [
+        _pairs(normalize(first) @ normalize(second).T)
+        for first, second in features.values()
+    ]
+    return pd.concat(
+        table.assign(person=people, features=name)
+        for name, table in zip(features, tables, strict=True)
+    )
 
 
 def nearest_people(features: NDArray) -> pd.DataFrame:
-    """Edges from each person (a row number) to their nearest others, by Euclidean distance."""
-    distances, neighbours = NearestNeighbors(n_neighbors=min(_LINKS, len(features) - 1)).fit(features).kneighbors()
+    """Edges from each person (a row number) to their nearest others, by Euclidean
+    distance.
+    """
+    distances, neighbours = (
+        NearestNeighbors(n_neighbors=min(_LINKS, len(features) - 1))
+        .fit(features)
+        .kneighbors()
+    )
     people, ranks = np.indices(neighbours.shape).reshape(2, -1)
     return pd.DataFrame(
-        {"person": people, "neighbour": neighbours.ravel(), "rank": ranks + 1, "distance": distances.ravel()}
+        {
+            "person": people,
+            "neighbour": neighbours.ravel(),
+            "rank": ranks + 1,
+            "distance": distances.ravel(),
+        }
     )
 
 
 def plane_layout(features: NDArray, seed: int = 0) -> NDArray:
     """People x 2 positions that keep neighbours together (t-SNE)."""
     perplexity = min(30, (len(features) - 1) / 3)
-    layout = TSNE(perplexity=perplexity, max_iter=500, init="random", angle=0.8, random_state=seed)
+    layout = TSNE(
+        perplexity=perplexity, max_iter=500, init="random", angle=0.8, random_state=seed
+    )
     return layout.fit_transform(leading_components(features, 30))
 
 

@@ -1,4 +1,6 @@
-"""Connectomes as vectors in the tangent space at the training people's mean covariance."""
+"""Connectomes as vectors in the tangent space at the training people's mean
+covariance.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from bids_app.classification.sample import Sample, Scan, as_sample, ledoit_wolf, scores_or_zeros, upper
+from bids_app.classification.sample import (
+    Sample,
+    Scan,
+    as_sample,
+    ledoit_wolf,
+    scores_or_zeros,
+    upper,
+)
 from bids_app.estimators.savable import Savable
 
 _SHRINKAGE = 0.3
@@ -22,7 +31,8 @@ def on_eigenvalues(matrix: NDArray, function: Callable[[NDArray], NDArray]) -> N
 
 
 def complete(covariance: NDArray, present: NDArray, typical: NDArray) -> NDArray:
-    """Fill the rows of missing parcels as if they followed the others the way they do in `typical`.
+    """Fill the rows of missing parcels as if they followed the others the way they do
+    in `typical`.
 
     Unlike filling entry by entry, this leaves the matrix positive definite.
     """
@@ -33,22 +43,32 @@ def complete(covariance: NDArray, present: NDArray, typical: NDArray) -> NDArray
     return typical + slopes @ (covariance[known] - typical[known]) @ slopes.T
 
 
-def robust_correlation(series: NDArray, shrinkage: float = _SHRINKAGE) -> NDArray[np.float64]:
-    """Correlations with every frame given the same length, so that spikes weigh no more than quiet frames.
+def robust_correlation(
+    series: NDArray, shrinkage: float = _SHRINKAGE
+) -> NDArray[np.float64]:
+    """Correlations with every frame given the same length, so that spikes weigh no more
+    than quiet frames.
 
-    They are shrunk by a fixed share towards the identity. Ledoit-Wolf takes frames to be independent, and so shrinks
-    band-passed series too little, and each site by a different amount.
+    They are shrunk by a fixed share towards the identity. Ledoit-Wolf takes frames to
+    be independent, and so shrinks band-passed series too little, and each site by a
+    different amount.
     """
-    directions = scores_or_zeros(series / np.linalg.norm(series, axis=1, keepdims=True).clip(min=1e-6))
-    correlation = (1 - shrinkage) * (directions.T @ directions).astype(np.float64) / len(series)
+    directions = scores_or_zeros(
+        series / np.linalg.norm(series, axis=1, keepdims=True).clip(min=1e-6)
+    )
+    correlation = (
+        (1 - shrinkage) * (directions.T @ directions).astype(np.float64) / len(series)
+    )
     np.fill_diagonal(correlation, 1)
     return correlation
 
 
 class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
-    """log(R^-1/2 C R^-1/2) above the diagonal, where R is the log-Euclidean mean of the covariances C.
+    """log(R^-1/2 C R^-1/2) above the diagonal, where R is the log-Euclidean mean of the
+    covariances C.
 
-    C is Ledoit-Wolf's estimate, or with `robust` that of `robust_correlation`, which takes `shrinkage`.
+    C is Ledoit-Wolf's estimate, or with `robust` that of `robust_correlation`, which
+    takes `shrinkage`.
     """
 
     def __init__(self, robust: bool = False, shrinkage: float = _SHRINKAGE) -> None:
@@ -57,7 +77,9 @@ class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
 
     def fit(self, X: Sample, y: object = None) -> Self:
         scans = as_sample(X).scans[:: math.ceil(len(X) / _REFERENCE_PEOPLE)]
-        logarithms = (on_eigenvalues(self._covariance(scan.series), np.log) for scan in scans)
+        logarithms = (
+            on_eigenvalues(self._covariance(scan.series), np.log) for scan in scans
+        )
         mean = sum(logarithms, start=np.zeros(1)) / len(scans)
         self.reference_ = on_eigenvalues(mean, np.exp)
         self.whitening_ = on_eigenvalues(mean, lambda values: np.exp(-values / 2))
@@ -74,9 +96,17 @@ class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
         self.whitening_ = fitted["whitening"]
 
     def _covariance(self, series: NDArray) -> NDArray[np.float64]:
-        return robust_correlation(series, self.shrinkage) if self.robust else ledoit_wolf(series)
+        return (
+            robust_correlation(series, self.shrinkage)
+            if self.robust
+            else ledoit_wolf(series)
+        )
 
     def _project(self, scan: Scan) -> NDArray[np.float32]:
         series = scan.series
-        covariance = complete(self._covariance(series), np.any(series, axis=0), self.reference_)
-        return upper(on_eigenvalues(self.whitening_ @ covariance @ self.whitening_, np.log)).astype(np.float32)
+        covariance = complete(
+            self._covariance(series), np.any(series, axis=0), self.reference_
+        )
+        return upper(
+            on_eigenvalues(self.whitening_ @ covariance @ self.whitening_, np.log)
+        ).astype(np.float32)

@@ -1,4 +1,7 @@
-"""What the networks' training loops share. Nothing here makes the host wait for a GPU inside a loop."""
+"""What the networks' training loops share.
+
+Nothing here makes the host wait for a GPU inside a loop.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,9 +23,14 @@ _SMALLEST_BATCH = 4
 
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
-    """Make torch's work repeatable inside the block, and leave its global state as it was."""
+    """Make torch's work repeatable inside the block, and leave its global state as it
+    was.
+    """
     on_gpu = torch.device(device).type == "cuda"
-    strict, warn = torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
+    strict, warn = (
+        torch.are_deterministic_algorithms_enabled(),
+        torch.is_deterministic_algorithms_warn_only_enabled(),
+    )
     with torch.random.fork_rng(devices=[torch.device(device)] if on_gpu else []):
         torch.manual_seed(seed)
         if on_gpu:
@@ -35,37 +43,58 @@ def seeded(seed: int, device: str) -> Iterator[None]:
 
 
 def with_batch_that_fits(work: Callable[[int], Result], batch: int) -> Result:
-    """Call `work(batch)`, starting again with half the batch whenever the GPU runs out of memory."""
+    """Call `work(batch)`, starting again with half the batch whenever the GPU runs out
+    of memory.
+    """
     while True:
         try:
             return work(batch)
         except torch.OutOfMemoryError:
             batch //= 2
         if batch < _SMALLEST_BATCH:
-            raise InputError("The GPU has too little free memory for this cohort. Free some, or train on the CPU.")
+            raise InputError(
+                "The GPU has too little free memory for this cohort. Free some, or"
+                " train on the CPU."
+            )
         torch.cuda.empty_cache()
 
 
-def split_for_validation(labels: NDArray, seed: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Rows to train on, and an eighth of the labelled rows to choose the epoch on (none in a tiny sample)."""
+def split_for_validation(
+    labels: NDArray, seed: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Rows to train on, and an eighth of the labelled rows to choose the epoch on (none
+    in a tiny sample).
+    """
     eligible = np.flatnonzero(labels != UNLABELLED)
     if len(eligible) < 3 * _VALIDATION_PARTS:
         return np.arange(len(labels)), eligible[:0]
-    validation = eligible[assign_parts(labels[eligible], _VALIDATION_PARTS, np.random.default_rng(seed)) == 0]
+    validation = eligible[
+        assign_parts(labels[eligible], _VALIDATION_PARTS, np.random.default_rng(seed))
+        == 0
+    ]
     return np.setdiff1d(np.arange(len(labels)), validation), validation
 
 
 def even_batches(rows: Tensor, batch: int) -> tuple[Tensor, ...]:
-    """Batches of near-equal size, at most `batch`, so that the last is never a lone row."""
+    """Batches of near-equal size, at most `batch`, so that the last is never a lone
+    row.
+    """
     return rows.tensor_split(max(1, -(-len(rows) // batch)))
 
 
 def contrastive_loss(views: Tensor, temperature: float = 0.1) -> Tensor:
-    """NT-Xent on N people's first views, then their second: each must pick out its partner by cosine similarity."""
+    """NT-Xent on N people's first views, then their second: each must pick out its
+    partner by cosine similarity.
+    """
     products, people = views @ views.T, len(views) // 2
-    scale = (products.diagonal().clamp(min=1e-12) * temperature).rsqrt()  # cheaper than normalising long vectors
+    # Cheaper than normalising long vectors.
+    scale = (products.diagonal().clamp(min=1e-12) * temperature).rsqrt()
     itself = torch.eye(len(views), dtype=torch.bool, device=views.device)
-    chances = (products * scale * scale[:, None]).masked_fill(itself, -torch.inf).log_softmax(dim=1)
+    chances = (
+        (products * scale * scale[:, None])
+        .masked_fill(itself, -torch.inf)
+        .log_softmax(dim=1)
+    )
     return -(chances.diagonal(people).mean() + chances.diagonal(-people).mean()) / 2
 
 
@@ -76,11 +105,15 @@ def train(
     epochs: int,
     rate: float,
 ) -> None:
-    """The paper's schedule: Adam, weight decay 0.005, the rate halved every 20 epochs, the best epoch kept.
+    """The paper's schedule: Adam, weight decay 0.005, the rate halved every 20 epochs,
+    the best epoch kept.
 
-    `losses(epoch)` yields one loss a step. With no validation loss, the last epoch is kept.
+    `losses(epoch)` yields one loss a step. With no validation loss, the last epoch is
+    kept.
     """
-    optimiser = torch.optim.Adam(network.parameters(), rate, weight_decay=0.005, fused=True)
+    optimiser = torch.optim.Adam(
+        network.parameters(), rate, weight_decay=0.005, fused=True
+    )
     schedule = torch.optim.lr_scheduler.StepLR(optimiser, step_size=20, gamma=0.5)
     best = _BestWeights(network)
     for epoch in range(epochs):

@@ -1,1 +1,3 @@
-"""The commands: arguments become frozen settings, and heavy imports wait until after parsing."""
+"""The commands: arguments become frozen settings, and heavy imports wait until after
+parsing.
+"""

@@ -1,4 +1,6 @@
-"""The Boutiques descriptor, made from the parser: python -m bids_app.cli.boutiques > boutiques.json"""
+"""The Boutiques descriptor, made from the parser: python -m bids_app.cli.boutiques >
+boutiques.json
+"""
 
 import argparse
 import json
@@ -25,14 +27,24 @@ def descriptor() -> dict[str, Any]:
         "tool-version": __version__,
         "schema-version": "0.5",
         "description": build_parser().description,
-        "command-line": " ".join(["fcbiotype", *(each["value-key"] for each in inputs)]),
+        "command-line": " ".join(
+            ["fcbiotype", *(each["value-key"] for each in inputs)]
+        ),
         "inputs": inputs,
         "output-files": [
-            {"id": key, "name": name, "path-template": f"[OUTPUT_DIR]{path}", "optional": optional}
+            {
+                "id": key,
+                "name": name,
+                "path-template": f"[OUTPUT_DIR]{path}",
+                "optional": optional,
+            }
             for key, name, path, optional in OUTPUTS
         ],
         "error-codes": [
-            {"code": 1, "description": "An input failed. Everything else is finished and kept."},
+            {
+                "code": 1,
+                "description": "An input failed. Everything else is finished and kept.",
+            },
             {"code": 2, "description": "The command was called wrongly."},
         ],
         "tags": {"domain": ["neuroinformatics", "fmri"], "application-type": "bids"},
@@ -41,8 +53,13 @@ def descriptor() -> dict[str, Any]:
 
 def _describe(action: argparse.Action) -> dict[str, Any]:
     flag = long_flag(action) if action.option_strings else None
-    # Named after the flag, as the `dest` of --no-reports says the opposite. BIDS Apps call the level analysis_level.
-    key = flag[2:].replace("-", "_") if flag else {"level": "analysis_level"}.get(action.dest, action.dest)
+    # Named after the flag, as the `dest` of --no-reports says the opposite. BIDS Apps
+    # call the level analysis_level.
+    key = (
+        flag[2:].replace("-", "_")
+        if flag
+        else {"level": "analysis_level"}.get(action.dest, action.dest)
+    )
     entry: dict[str, Any] = {
         "id": key,
         "name": key.replace("_", " "),
@@ -58,7 +75,10 @@ def _describe(action: argparse.Action) -> dict[str, Any]:
     if action.nargs:
         entry["list"] = True
         if isinstance(action.nargs, int):
-            entry |= {"min-list-entries": action.nargs, "max-list-entries": action.nargs}
+            entry |= {
+                "min-list-entries": action.nargs,
+                "max-list-entries": action.nargs,
+            }
     return entry
 
 
@@ -73,7 +93,11 @@ def _type_of(action: argparse.Action) -> dict[str, Any]:
         with suppress(argparse.ArgumentTypeError):
             accepted[text] = action.type(text) if callable(action.type) else text
     kinds = set(map(type, accepted.values()))
-    return {"type": "Number", "integer": kinds == {int}} if kinds in ({int}, {float}) else {"type": "String"}
+    return (
+        {"type": "Number", "integer": kinds == {int}}
+        if kinds in ({int}, {float})
+        else {"type": "String"}
+    )
 
 
 if __name__ == "__main__":

@@ -18,7 +18,14 @@ from bids_app.cli.passthrough import (
 )
 from bids_app.errors import UsageError
 from bids_app.runtime.limits import available_cpus, available_memory_mb
-from bids_app.settings import Call, Denoising, Selection, Settings, TableOptions, field_names
+from bids_app.settings import (
+    Call,
+    Denoising,
+    Selection,
+    Settings,
+    TableOptions,
+    field_names,
+)
 
 Part = TypeVar("Part")
 
@@ -26,15 +33,23 @@ Part = TypeVar("Part")
 def parse_settings(arguments: Sequence[str]) -> Settings:
     """Parse a command line. A wrong call prints its cause and exits with status 2."""
     parser, words = build_parser(), [with_hyphens(argument) for argument in arguments]
-    if any(word.partition("=")[0] == "--config-file" for word in words) and not {"-h", "--help"} & set(words):
+    if any(word.partition("=")[0] == "--config-file" for word in words) and not {
+        "-h",
+        "--help",
+    } & set(words):
         try:
             words = _with_config_spelt_out(words)
         except UsageError as error:
             parser.error(str(error))
-    given = {name: _frozen(name, value) for name, value in vars(parser.parse_args(words)).items()}
+    given = {
+        name: _frozen(name, value)
+        for name, value in vars(parser.parse_args(words)).items()
+    }
     low, high = given.get("band_pass", (0, 0))
     if 0 < high <= low:
-        parser.error(f"--band-pass takes LOW then HIGH, but {low:g} is not below {high:g}")
+        parser.error(
+            f"--band-pass takes LOW then HIGH, but {low:g} is not below {high:g}"
+        )
     parts = {
         "call": _describe_call(arguments, words, given),
         "selection": _filled(Selection, given),
@@ -46,7 +61,9 @@ def parse_settings(arguments: Sequence[str]) -> Settings:
 
 
 def _as_text(words: Sequence[str]) -> tuple[list[str], Options]:
-    parser = argparse.ArgumentParser(prog="fcbiotype", usage=build_parser().usage, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        prog="fcbiotype", usage=build_parser().usage, allow_abbrev=False
+    )
     parser.add_argument("positionals", nargs="*")
     accept_app_options(parser)
     given = parser.parse_intermixed_args(words)
@@ -59,14 +76,18 @@ def _with_config_spelt_out(words: Sequence[str]) -> list[str]:
     return [*(positionals or stored_positionals), *as_arguments(options)]
 
 
-def _describe_call(arguments: Sequence[str], words: Sequence[str], given: dict[str, Any]) -> Call:
+def _describe_call(
+    arguments: Sequence[str], words: Sequence[str], given: dict[str, Any]
+) -> Call:
     _, options = _as_text(words)
     positionals = [str(given[name]) for name in ("bids_dir", "output_dir", "level")]
     actions = app_arguments()
     return Call(
         command=("fcbiotype", *arguments),
         given={name: long_flag(actions[name]) for name in options},
-        name=f"{time.strftime('%Y%m%d-%H%M%S')}_{given['level']}_{secrets.token_hex(3)}",
+        name=(
+            f"{time.strftime('%Y%m%d-%H%M%S')}_{given['level']}_{secrets.token_hex(3)}"
+        ),
         config=as_toml(positionals, options),
     )
 

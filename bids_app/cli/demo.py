@@ -16,19 +16,58 @@ from bids_app.runtime.progress import announce
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="fcbiotype-demo",
-        description="Simulate a small FCD cohort into DIR/fmriprep, and run both levels on it into DIR/out.",
+        description=(
+            "Simulate a small FCD cohort into DIR/fmriprep, and run both levels on it"
+            " into DIR/out."
+        ),
     )
     parser.add_argument(
-        "folder", metavar="DIR", type=absolute_path, help="a new folder, or an earlier demo's (about 1 GB)"
+        "folder",
+        metavar="DIR",
+        type=absolute_path,
+        help="a new folder, or an earlier demo's (about 1 GB)",
     )
-    parser.add_argument("--patients", type=bounded(int, 1, 1000), default=24, metavar="N", help="(default: 24)")
-    parser.add_argument("--controls", type=bounded(int, 1, 1000), default=24, metavar="N", help="(default: 24)")
-    parser.add_argument("--frames", type=bounded(int, 100, 2000), default=240, metavar="N", help="(default: 240)")
     parser.add_argument(
-        "--random-seed", "--random_seed", type=bounded(int, 0, 2**31 - 1), default=0, metavar="N", help="(default: 0)"
+        "--patients",
+        type=bounded(int, 1, 1000),
+        default=24,
+        metavar="N",
+        help="(default: 24)",
     )
-    parser.add_argument("--device", type=device_name, default="auto", help="auto, cpu, cuda or cuda:N (default: auto)")
-    parser.add_argument("--simulate-only", "--simulate_only", action="store_true", help="write DIR/fmriprep and stop")
+    parser.add_argument(
+        "--controls",
+        type=bounded(int, 1, 1000),
+        default=24,
+        metavar="N",
+        help="(default: 24)",
+    )
+    parser.add_argument(
+        "--frames",
+        type=bounded(int, 100, 2000),
+        default=240,
+        metavar="N",
+        help="(default: 240)",
+    )
+    parser.add_argument(
+        "--random-seed",
+        "--random_seed",
+        type=bounded(int, 0, 2**31 - 1),
+        default=0,
+        metavar="N",
+        help="(default: 0)",
+    )
+    parser.add_argument(
+        "--device",
+        type=device_name,
+        default="auto",
+        help="auto, cpu, cuda or cuda:N (default: auto)",
+    )
+    parser.add_argument(
+        "--simulate-only",
+        "--simulate_only",
+        action="store_true",
+        help="write DIR/fmriprep and stop",
+    )
     given = parser.parse_args(arguments)
     return guarded(lambda: _demo(given))
 
@@ -41,7 +80,10 @@ def _demo(given: argparse.Namespace) -> int:
 
     source, out = given.folder / "fmriprep", given.folder / "out"
     _refuse_real_data([source, out])
-    announce(f"Writing a SIMULATED cohort of {given.patients} patients and {given.controls} controls to {source}")
+    announce(
+        f"Writing a SIMULATED cohort of {given.patients} patients and {given.controls}"
+        f" controls to {source}"
+    )
     design = {
         "n_patients": given.patients,
         "n_controls": given.controls,
@@ -53,10 +95,15 @@ def _demo(given: argparse.Namespace) -> int:
         write_simulated_fmriprep(draft.place.path(), **design)
     if given.simulate_only:
         return 0
-    for level in (["participant"], ["group", "--covariates", "age", "sex", "--device", given.device]):
+    for level in (
+        ["participant"],
+        ["group", "--covariates", "age", "sex", "--device", given.device],
+    ):
         call = [str(source), str(out), *level]
         announce(f"\n$ fcbiotype {shlex.join(call)}")
-        if status := subprocess.run([sys.executable, "-m", "bids_app", *call], check=False).returncode:
+        if status := subprocess.run(
+            [sys.executable, "-m", "bids_app", *call], check=False
+        ).returncode:
             return status
     print(f"All of this is simulated. What was planted is in {source / 'truth'}")
     return 0
@@ -67,4 +114,7 @@ def _refuse_real_data(folders: Sequence[Path]) -> None:
 
     for folder in folders:
         if folder.exists() and any(folder.iterdir()) and not is_simulated(folder):
-            raise UsageError(f"{folder} holds something other than an earlier demo. Give another folder.")
+            raise UsageError(
+                f"{folder} holds something other than an earlier demo. Give another"
+                " folder."
+            )

@@ -13,16 +13,20 @@ from bids_app.runtime.progress import announce
 def guarded(command: Callable[[], int], *, verbose: bool = False) -> int:
     """Run a command, and return its exit status."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled job clears its work folder
+        # So that a cancelled job clears its work folder.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the locale cannot spell must not end the run
+        # A label that the locale cannot spell must not end the run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return command()
     except InputError as error:
         announce(f"Error: {error}")
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        announce("Interrupted. Finished work is kept: run the same command again to go on.")
+        announce(
+            "Interrupted. Finished work is kept: run the same command again to go on."
+        )
         return 130
     except MemoryError:
         announce("Error: out of memory. Give the job more, or choose a coarser atlas.")

@@ -13,13 +13,24 @@ MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 def build_parser() -> argparse.ArgumentParser:
-    """An option that is not given stays out of the result, so `Settings` alone holds the defaults."""
+    """An option that is not given stays out of the result, so `Settings` alone holds
+    the defaults.
+    """
     parser = argparse.ArgumentParser(
         prog="fcbiotype",
-        usage="%(prog)s BIDS_DIR OUTPUT_DIR {participant,group} [options]\n       %(prog)s --config-file FILE [options]",
-        description="Parcellated connectomes from fMRIPrep outputs (participant), then classification on a "
-        "population graph and biotyping of focal cortical dysplasia (group).",
-        epilog="Options take both --a-b and --a_b. Exit status: 0 done, 1 an input failed, 2 a wrong call.",
+        usage=(
+            "%(prog)s BIDS_DIR OUTPUT_DIR {participant,group} [options]\n      "
+            " %(prog)s --config-file FILE [options]"
+        ),
+        description=(
+            "Parcellated connectomes from fMRIPrep outputs (participant), then"
+            " classification on a population graph and biotyping of focal cortical"
+            " dysplasia (group)."
+        ),
+        epilog=(
+            "Options take both --a-b and --a_b. Exit status: 0 done, 1 an input failed,"
+            " 2 a wrong call."
+        ),
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
@@ -27,11 +38,23 @@ def build_parser() -> argparse.ArgumentParser:
         "bids_dir",
         metavar="BIDS_DIR",
         type=absolute_path,
-        help="an fMRIPrep output folder, or one that holds it; for group, also a folder of parcellated time series",
+        help=(
+            "an fMRIPrep output folder, or one that holds it; for group, also a folder"
+            " of parcellated time series"
+        ),
     )
-    parser.add_argument("output_dir", metavar="OUTPUT_DIR", type=absolute_path, help="where results are written")
-    parser.add_argument("level", choices=["participant", "group"], help="the analysis level")
-    parser.add_argument("--version", action="version", version=f"fcbiotype {__version__}")
+    parser.add_argument(
+        "output_dir",
+        metavar="OUTPUT_DIR",
+        type=absolute_path,
+        help="where results are written",
+    )
+    parser.add_argument(
+        "level", choices=["participant", "group"], help="the analysis level"
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"fcbiotype {__version__}"
+    )
     for title, add_options in [
         ("choosing the data", _add_selection),
         ("running", _add_running),
@@ -58,26 +81,46 @@ def _add_selection(add: AddOption) -> None:
         ("--task", "tasks", "task"),
     ]:
         label = values.entity_label(prefix)
-        add(option, dest=name, type=label, metavar="LABEL", help=f"only these {name} (default: all)", **MANY)
+        add(
+            option,
+            dest=name,
+            type=label,
+            metavar="LABEL",
+            help=f"only these {name} (default: all)",
+            **MANY,
+        )
     add(
         "--bids-filter-file",
         dest="filter_file",
         type=absolute_path,
         metavar="FILE",
-        help='JSON of pybids entities to match, such as {"bold": {"acquisition": "mb4"}}',
+        help=(
+            'JSON of pybids entities to match, such as {"bold": {"acquisition": "mb4"}}'
+        ),
     )
     add(
         "--space",
-        help="such as MNI152NLin6Asym or MNI152NLin6Asym:res-2 (default: the first present of "
-        "MNI152NLin2009cAsym, MNI152NLin6Asym, fsLR, fsaverage5, fsaverage)",
+        help=(
+            "such as MNI152NLin6Asym or MNI152NLin6Asym:res-2 (default: the first"
+            " present of MNI152NLin2009cAsym, MNI152NLin6Asym, fsLR, fsaverage5,"
+            " fsaverage)"
+        ),
     )
     add(
         "--lesions",
         type=absolute_path,
         metavar="DIR",
-        help="folder of masks named sub-*_label-lesion_{roi,mask}.* (default: BIDS_DIR and the raw data set around it)",
+        help=(
+            "folder of masks named sub-*_label-lesion_{roi,mask}.* (default: BIDS_DIR"
+            " and the raw data set around it)"
+        ),
     )
-    add("--model", type=absolute_path, metavar="DIR", help="score people with this saved model, and train nothing")
+    add(
+        "--model",
+        type=absolute_path,
+        metavar="DIR",
+        help="score people with this saved model, and train nothing",
+    )
 
 
 def _add_running(add: AddOption) -> None:
@@ -85,22 +128,62 @@ def _add_running(add: AddOption) -> None:
         "--config-file",
         type=absolute_path,
         metavar="FILE",
-        help="repeat the call in this TOML file, as every call leaves one in logs/; anything given beside it wins",
+        help=(
+            "repeat the call in this TOML file, as every call leaves one in logs/;"
+            " anything given beside it wins"
+        ),
     )
-    add("--nprocs", "--n-cpus", type=bounded(int, 1), metavar="N", help="CPUs to use (default: the job's allocation)")
-    add("--mem-mb", type=bounded(int, 1), metavar="MB", help="memory to use (default: the job's allocation)")
-    add("-w", "--work-dir", type=absolute_path, metavar="DIR", help="keep working files here (default: temporary)")
+    add(
+        "--nprocs",
+        "--n-cpus",
+        type=bounded(int, 1),
+        metavar="N",
+        help="CPUs to use (default: the job's allocation)",
+    )
+    add(
+        "--mem-mb",
+        type=bounded(int, 1),
+        metavar="MB",
+        help="memory to use (default: the job's allocation)",
+    )
+    add(
+        "-w",
+        "--work-dir",
+        type=absolute_path,
+        metavar="DIR",
+        help="keep working files here (default: temporary)",
+    )
     add(
         "--use-plugin",
         dest="plugin_file",
         type=absolute_path,
         metavar="FILE",
-        help="YAML or JSON with a nipype `plugin` and its `plugin_args`, to run the participant level with",
+        help=(
+            "YAML or JSON with a nipype `plugin` and its `plugin_args`, to run the"
+            " participant level with"
+        ),
     )
-    add("--random-seed", dest="seed", type=bounded(int, 0, 2**31 - 1), metavar="N", help="(default: 0)")
-    add("--device", type=values.device_name, metavar="{auto,cpu,cuda,cuda:N}", help="(default: auto)")
-    add("--no-reports", dest="reports", action="store_false", help="write no HTML pages")
-    add("--reports-only", action="store_true", help="redraw the HTML pages from the outputs, and compute nothing")
+    add(
+        "--random-seed",
+        dest="seed",
+        type=bounded(int, 0, 2**31 - 1),
+        metavar="N",
+        help="(default: 0)",
+    )
+    add(
+        "--device",
+        type=values.device_name,
+        metavar="{auto,cpu,cuda,cuda:N}",
+        help="(default: auto)",
+    )
+    add(
+        "--no-reports", dest="reports", action="store_false", help="write no HTML pages"
+    )
+    add(
+        "--reports-only",
+        action="store_true",
+        help="redraw the HTML pages from the outputs, and compute nothing",
+    )
     add(
         "--skip-bids-validation",
         "--skip-bids-validator",
@@ -108,27 +191,41 @@ def _add_running(add: AddOption) -> None:
         action="store_false",
         help="do not check the structure of BIDS_DIR",
     )
-    add("-v", "--verbose", action="store_true", help="show nipype's log, and the traceback of an unexpected error")
+    add(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="show nipype's log, and the traceback of an unexpected error",
+    )
 
 
 def _add_participant(add: AddOption) -> None:
     add(
         "--atlases",
         metavar="NAME_OR_PATH",
-        help="AAL90, AAL116, AAL1000, Schaefer100, Schaefer200, Schaefer400, Schaefer1000, or a *_atlas-<A>_dseg image "
-        "with an index, name TSV beside it (default: AAL90 AAL1000; on fsLR, Schaefer100 Schaefer1000)",
+        help=(
+            "AAL90, AAL116, AAL1000, Schaefer100, Schaefer200, Schaefer400,"
+            " Schaefer1000, or a *_atlas-<A>_dseg image with an index, name TSV beside"
+            " it (default: AAL90 AAL1000; on fsLR, Schaefer100 Schaefer1000)"
+        ),
         **MANY,
     )
     add(
         "--atlas-dir",
         type=absolute_path,
         metavar="DIR",
-        help="where fcbiotype-atlases put the Schaefer atlases (default: $FCBIOTYPE_ATLAS_DIR)",
+        help=(
+            "where fcbiotype-atlases put the Schaefer atlases (default:"
+            " $FCBIOTYPE_ATLAS_DIR)"
+        ),
     )
     add(
         "--confounds",
         metavar="NAME",
-        help="8P, 9P, 24P, 27P, 36P, acompcor, none, or columns of the confounds table (default: 8P)",
+        help=(
+            "8P, 9P, 24P, 27P, 36P, acompcor, none, or columns of the confounds table"
+            " (default: 8P)"
+        ),
         **MANY,
     )
     amount = bounded(float, 0)
@@ -139,7 +236,12 @@ def _add_participant(add: AddOption) -> None:
         metavar=("LOW", "HIGH"),
         help="in Hz; 0 turns an edge off (default: 0.01 0.08)",
     )
-    add("--fd-threshold", type=amount, metavar="MM", help="censor frames that move more; 0 is off (default: 0.5)")
+    add(
+        "--fd-threshold",
+        type=amount,
+        metavar="MM",
+        help="censor frames that move more; 0 is off (default: 0.5)",
+    )
     add(
         "--dummy-scans",
         type=values.dummy_scans,
@@ -152,8 +254,18 @@ def _add_participant(add: AddOption) -> None:
         metavar="FRACTION",
         help="a parcel with less of it covered is n/a (default: 0.5)",
     )
-    add("--min-time", type=amount, metavar="SECONDS", help="exclude a run that keeps less (default: 120)")
-    add("--min-dof", type=amount, metavar="N", help="exclude a run with fewer degrees of freedom (default: 10)")
+    add(
+        "--min-time",
+        type=amount,
+        metavar="SECONDS",
+        help="exclude a run that keeps less (default: 120)",
+    )
+    add(
+        "--min-dof",
+        type=amount,
+        metavar="N",
+        help="exclude a run with fewer degrees of freedom (default: 10)",
+    )
 
 
 def _add_group(add: AddOption) -> None:
@@ -162,7 +274,10 @@ def _add_group(add: AddOption) -> None:
         dest="participants_file",
         type=absolute_path,
         metavar="FILE",
-        help="the participant table (default: participants.tsv of BIDS_DIR, or of the raw data set around it)",
+        help=(
+            "the participant table (default: participants.tsv of BIDS_DIR, or of the"
+            " raw data set around it)"
+        ),
     )
     add(
         "--analyses",
@@ -175,7 +290,10 @@ def _add_group(add: AddOption) -> None:
         dest="recodings",
         type=values.recoding,
         metavar="COLUMN:NEW=OLD,OLD",
-        help="group a column's values, such as outcome:free=IA,IB; OLD may be * for all others, and NEW may be n/a",
+        help=(
+            "group a column's values, such as outcome:free=IA,IB; OLD may be * for all"
+            " others, and NEW may be n/a"
+        ),
         **MANY,
     )
     add(
@@ -183,48 +301,100 @@ def _add_group(add: AddOption) -> None:
         dest="positive_classes",
         type=values.column_value,
         metavar="COLUMN=VALUE",
-        help="the class whose probability is reported (default: not the controls, else the rarer one)",
+        help=(
+            "the class whose probability is reported (default: not the controls, else"
+            " the rarer one)"
+        ),
         **MANY,
     )
     add(
         "--controls",
         type=values.column_value,
         metavar="COLUMN=VALUE",
-        help="who the controls are (default: control, hc or healthy in group or diagnosis)",
+        help=(
+            "who the controls are (default: control, hc or healthy in group or"
+            " diagnosis)"
+        ),
     )
     add("--site-column", metavar="COLUMN", help="(default: site)")
 
 
 def _add_classification(add: AddOption) -> None:
-    add("--classification-atlas", metavar="NAME", help="(default: the coarsest available)")
-    add("--target", metavar="COLUMN", help="the column to predict (default: diagnosis, else group)")
-    add("--covariates", metavar="COLUMN", help="columns given to the models beside imaging (default: none)", **MANY)
+    add(
+        "--classification-atlas",
+        metavar="NAME",
+        help="(default: the coarsest available)",
+    )
+    add(
+        "--target",
+        metavar="COLUMN",
+        help="the column to predict (default: diagnosis, else group)",
+    )
+    add(
+        "--covariates",
+        metavar="COLUMN",
+        help="columns given to the models beside imaging (default: none)",
+        **MANY,
+    )
     add(
         "--models",
         metavar="NAME",
-        help="cgl-plus, cgl-dgc, cgl-knn, dgc, knn, mlp, population-gcn, tangent, covariates, tangent-covariates, "
-        "site-motion (default: cgl-plus, cgl-dgc and each of the last four that the data allows)",
+        help=(
+            "cgl-plus, cgl-dgc, cgl-knn, dgc, knn, mlp, population-gcn, tangent,"
+            " covariates, tangent-covariates, site-motion (default: cgl-plus, cgl-dgc"
+            " and each of the last four that the data allows)"
+        ),
         **MANY,
     )
-    add("--cv", choices=["stratified", "site"], help="stratified folds, or leave one site out (default: stratified)")
+    add(
+        "--cv",
+        choices=["stratified", "site"],
+        help="stratified folds, or leave one site out (default: stratified)",
+    )
     add("--folds", type=bounded(int, 2), metavar="N", help="(default: 5)")
     add("--repeats", type=bounded(int, 1, 1000), metavar="N", help="(default: 1)")
-    add("--epochs", type=bounded(int, 1), metavar="N", help="(default: each model's own)")
+    add(
+        "--epochs",
+        type=bounded(int, 1),
+        metavar="N",
+        help="(default: each model's own)",
+    )
 
 
 def _add_biotyping(add: AddOption) -> None:
     add("--biotyping-atlas", metavar="NAME", help="(default: the finest available)")
-    add("--biotype-targets", metavar="COLUMN", help="columns to predict (default: histology outcome)", **MANY)
-    add("--biotypes", type=bounded(int, 1, 20), metavar="K", help="how many biotypes (default: chosen from the data)")
-    add("--permutations", type=bounded(int, 0, 100_000), metavar="N", help="label permutations (default: 1000)")
+    add(
+        "--biotype-targets",
+        metavar="COLUMN",
+        help="columns to predict (default: histology outcome)",
+        **MANY,
+    )
+    add(
+        "--biotypes",
+        type=bounded(int, 1, 20),
+        metavar="K",
+        help="how many biotypes (default: chosen from the data)",
+    )
+    add(
+        "--permutations",
+        type=bounded(int, 0, 100_000),
+        metavar="N",
+        help="label permutations (default: 1000)",
+    )
     add(
         "--biotype-covariates",
         metavar="COLUMN",
-        help="adjust z-scores for these columns, such as age sex site; motion is mean FD (default: none)",
+        help=(
+            "adjust z-scores for these columns, such as age sex site; motion is mean FD"
+            " (default: none)"
+        ),
         **MANY,
     )
     add(
         "--communities",
         choices=["fitted", "atlas"],
-        help="fit 7 communities to the controls, or take the atlas's Yeo networks (default: fitted)",
+        help=(
+            "fit 7 communities to the controls, or take the atlas's Yeo networks"
+            " (default: fitted)"
+        ),
     )

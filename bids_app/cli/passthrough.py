@@ -1,4 +1,6 @@
-"""Taking the options of `fcbiotype` in another command, and writing them out again for a job."""
+"""Taking the options of `fcbiotype` in another command, and writing them out again for
+a job.
+"""
 
 import argparse
 from collections.abc import Iterator
@@ -15,7 +17,11 @@ PREFIX = "app:"
 def app_arguments() -> dict[str, argparse.Action]:
     """Every argument of `fcbiotype` but --help and --version, by its `dest`."""
     actions = build_parser()._actions  # argparse has no public list
-    return {action.dest: action for action in actions if action.dest not in ("help", "version")}
+    return {
+        action.dest: action
+        for action in actions
+        if action.dest not in ("help", "version")
+    }
 
 
 def long_flag(action: argparse.Action) -> str:
@@ -28,15 +34,27 @@ def accept_app_options(parser: argparse.ArgumentParser) -> None:
             parser.add_argument(
                 *action.option_strings,
                 dest=PREFIX + name,
-                action="store_true" if action.nargs == 0 else "extend" if action.nargs == "+" else "store",
+                action=(
+                    "store_true"
+                    if action.nargs == 0
+                    else "extend"
+                    if action.nargs == "+"
+                    else "store"
+                ),
                 default=argparse.SUPPRESS,
                 help=argparse.SUPPRESS,
-                **({} if action.nargs == 0 else {"nargs": action.nargs or 1, "metavar": action.metavar}),  # type: ignore[arg-type]
+                **(
+                    {}
+                    if action.nargs == 0
+                    else {"nargs": action.nargs or 1, "metavar": action.metavar}
+                ),  # type: ignore[arg-type]
             )
 
 
 def given_app_options(given: argparse.Namespace) -> Options:
-    """Paths become absolute and free of links, since a job starts elsewhere and an image sees only what is mounted."""
+    """Paths become absolute and free of links, since a job starts elsewhere and an
+    image sees only what is mounted.
+    """
     options: Options = {
         name.removeprefix(PREFIX): [] if values is True else values
         for name, values in vars(given).items()
@@ -44,8 +62,11 @@ def given_app_options(given: argparse.Namespace) -> Options:
     }
     for name, index in _paths_in(options):
         path = absolute_path(options[name][index])
-        # A file keeps its own name, which says what it is; DataLad's link to it leads to a checksum.
-        options[name][index] = str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+        # A file keeps its own name, which says what it is; DataLad's link to it leads
+        # to a checksum.
+        options[name][index] = str(
+            path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+        )
     return options
 
 
@@ -53,7 +74,10 @@ def folders_of(options: Options) -> set[Path]:
     """The folders that the options name, and those of the files that they name."""
     paths = [Path(options[name][index]) for name, index in _paths_in(options)]
     return {
-        each if each.is_dir() else each.parent for path in paths if path.exists() for each in (path, path.resolve())
+        each if each.is_dir() else each.parent
+        for path in paths
+        if path.exists()
+        for each in (path, path.resolve())
     }
 
 
@@ -62,8 +86,12 @@ def as_arguments(options: Options) -> list[str]:
     words = []
     for name, values in options.items():
         flag = long_flag(actions[name])
-        if any(value.startswith("-") for value in values) and actions[name].nargs in (None, "+"):
-            words += [f"{flag}={value}" for value in values]  # else the value would be taken for an option
+        if any(value.startswith("-") for value in values) and actions[name].nargs in (
+            None,
+            "+",
+        ):
+            # Else the value would be taken for an option.
+            words += [f"{flag}={value}" for value in values]
         else:
             words += [flag, *values]
     return words
@@ -73,5 +101,7 @@ def _paths_in(options: Options) -> Iterator[tuple[str, int]]:
     actions = app_arguments()
     for name, values in options.items():
         for index, value in enumerate(values):
-            if actions[name].type is absolute_path or (name == "atlases" and not value.isalnum()):
+            if actions[name].type is absolute_path or (
+                name == "atlases" and not value.isalnum()
+            ):
                 yield name, index

@@ -15,7 +15,12 @@ from bids_app.cli.call import parse_settings
 from bids_app.cli.config import with_config
 from bids_app.cli.guard import guarded
 from bids_app.cli.parser import with_hyphens
-from bids_app.cli.passthrough import Options, as_arguments, folders_of, given_app_options
+from bids_app.cli.passthrough import (
+    Options,
+    as_arguments,
+    folders_of,
+    given_app_options,
+)
 from bids_app.cli.slurm_parser import build_slurm_parser
 from bids_app.errors import InputError, UsageError
 from bids_app.hpc.cluster import max_array_tasks
@@ -27,8 +32,14 @@ from bids_app.runtime.limits import limit_threads
 from bids_app.settings import Settings, Sources
 
 REFUSED = {
-    "nprocs": "The jobs use the CPUs that they are given. Use --cpus and --group-cpus, not --nprocs.",
-    "mem_mb": "The jobs use the memory that they are given. Use --mem and --group-mem, not --mem-mb.",
+    "nprocs": (
+        "The jobs use the CPUs that they are given. Use --cpus and --group-cpus, not"
+        " --nprocs."
+    ),
+    "mem_mb": (
+        "The jobs use the memory that they are given. Use --mem and --group-mem, not"
+        " --mem-mb."
+    ),
     "reports_only": "--reports-only needs no job. Give it to fcbiotype.",
 }
 
@@ -51,7 +62,9 @@ def _run(given: argparse.Namespace) -> int:
     if not only_asking:
         _check_request(given, options, settings)
     root = input_root(settings.bids_dir, settings.output_dir, settings.work_dir)
-    remaining = _remaining(settings, options, _container(given, settings, options, root))
+    remaining = _remaining(
+        settings, options, _container(given, settings, options, root)
+    )
     if given.status_json:
         print(json.dumps(asdict(remaining)))
         return 0
@@ -59,29 +72,52 @@ def _run(given: argparse.Namespace) -> int:
     if only_asking:
         return int(bool(remaining.unfinished or remaining.problems))
     if not remaining.subjects:
-        raise InputError(f"No subject of {root} can be processed, so no job was written.")
+        raise InputError(
+            f"No subject of {root} can be processed, so no job was written."
+        )
     _check_group_options(settings, root)
     describe_dataset(settings.output_dir, root)
     if settings.work_dir:
-        settings.work_dir.mkdir(parents=True, exist_ok=True)  # only what exists can be mounted
-    script = _write(_submission(given, settings, options, remaining, _container(given, settings, options, root)))
+        # Only what exists can be mounted.
+        settings.work_dir.mkdir(parents=True, exist_ok=True)
+    script = _write(
+        _submission(
+            given,
+            settings,
+            options,
+            remaining,
+            _container(given, settings, options, root),
+        )
+    )
     if given.submit:
         return int(subprocess.run(["bash", script], check=False).returncode != 0)
     print(f"To submit the jobs: bash {quote(script)}")
     return 0
 
 
-def _check_request(given: argparse.Namespace, options: Options, settings: Settings) -> None:
+def _check_request(
+    given: argparse.Namespace, options: Options, settings: Settings
+) -> None:
     for name in REFUSED.keys() & options.keys():
         raise UsageError(REFUSED[name])
     if settings.device.startswith("cuda") and not given.gpu:
-        raise UsageError(f"--device {settings.device} needs --gpu, or the group job would be given none.")
+        raise UsageError(
+            f"--device {settings.device} needs --gpu, or the group job would be given"
+            " none."
+        )
     if given.submit and not shutil.which("sbatch"):
         where = "inside the image" if surrounding_image() else "on the PATH"
-        raise UsageError(f"sbatch is not {where}. Leave out --submit, and run the script that is written.")
+        raise UsageError(
+            f"sbatch is not {where}. Leave out --submit, and run the script that is"
+            " written."
+        )
     if "\\" in str(settings.output_dir):
-        raise UsageError(f"SLURM cannot write logs under {settings.output_dir}, which holds a backslash. Rename it.")
-    for path in [*given.bind, settings.participants_file, settings.model]:  # else only the group job would find out
+        raise UsageError(
+            f"SLURM cannot write logs under {settings.output_dir}, which holds a"
+            " backslash. Rename it."
+        )
+    # Else only the group job would find out.
+    for path in [*given.bind, settings.participants_file, settings.model]:
         if path and not path.exists():
             raise UsageError(f"{path} does not exist.")
 
@@ -100,45 +136,94 @@ def _check_group_options(settings: Settings, root: Path) -> None:
         check_model_names(settings.models)
 
 
-def _container(given: argparse.Namespace, settings: Settings, options: Options, root: Path) -> Container | None:
+def _container(
+    given: argparse.Namespace, settings: Settings, options: Options, root: Path
+) -> Container | None:
     from bids_app.io.fmriprep import raw_dataset_around
 
     if given.image and not surrounding_image() and not given.image.exists():
         raise UsageError(f"--image {given.image} does not exist.")
     if (image := given.image or surrounding_image()) is None:
         return None
-    paths = [settings.output_dir, raw_dataset_around(root), *folders_of(options), *given.bind]
-    return Container(image, [path for path in paths if path and path.exists()], read_only=settings.bids_dir)
+    paths = [
+        settings.output_dir,
+        raw_dataset_around(root),
+        *folders_of(options),
+        *given.bind,
+    ]
+    return Container(
+        image,
+        [path for path in paths if path and path.exists()],
+        read_only=settings.bids_dir,
+    )
 
 
-def _remaining(settings: Settings, options: Options, container: Container | None) -> Remaining:
-    """Judged by the app that the jobs will run, whose version and atlases may not be this one's."""
+def _remaining(
+    settings: Settings, options: Options, container: Container | None
+) -> Remaining:
+    """Judged by the app that the jobs will run, whose version and atlases may not be
+    this one's.
+    """
     if container is None or surrounding_image():
         from bids_app.participant.planning import remaining_work
 
         return remaining_work(settings)
-    call = join([settings.bids_dir, settings.output_dir, "--status-json", *as_arguments(options)])
-    script = f'{define_python(container)}\nexec "${{python[@]}}" -m bids_app.cli.slurm {call}'
-    answer = subprocess.run(["bash", "-c", script], stdout=subprocess.PIPE, text=True, check=False)
+    call = join(
+        [
+            settings.bids_dir,
+            settings.output_dir,
+            "--status-json",
+            *as_arguments(options),
+        ]
+    )
+    script = (
+        f'{define_python(container)}\nexec "${{python[@]}}" -m bids_app.cli.slurm'
+        f" {call}"
+    )
+    answer = subprocess.run(
+        ["bash", "-c", script], stdout=subprocess.PIPE, text=True, check=False
+    )
     if answer.returncode:
         kind = UsageError if answer.returncode == 2 else InputError
-        raise kind(f"{container.image} could not list the subjects, for the reason above.")
+        raise kind(
+            f"{container.image} could not list the subjects, for the reason above."
+        )
     return Remaining(**json.loads(answer.stdout.splitlines()[-1]))
 
 
 def _submission(
-    given: argparse.Namespace, settings: Settings, options: Options, remaining: Remaining, container: Container | None
+    given: argparse.Namespace,
+    settings: Settings,
+    options: Options,
+    remaining: Remaining,
+    container: Container | None,
 ) -> Submission:
-    options = options | {"space": [remaining.space]}  # left alone, each task would choose one for its own subjects
-    for_tasks = {name: values for name, values in options.items() if name not in ("participants", "model", "device")}
+    # Left alone, each task would choose one for its own subjects.
+    options = options | {"space": [remaining.space]}
+    for_tasks = {
+        name: values
+        for name, values in options.items()
+        if name not in ("participants", "model", "device")
+    }
     group_partition = given.group_partition or given.partition
     return Submission(
         bids_dir=settings.bids_dir,
         output_dir=settings.output_dir,
-        tasks=split_into_tasks(remaining.unfinished, given.subjects_per_task, given.max_tasks or max_array_tasks()),
+        tasks=split_into_tasks(
+            remaining.unfinished,
+            given.subjects_per_task,
+            given.max_tasks or max_array_tasks(),
+        ),
         participant_options=as_arguments(for_tasks),
-        group_options=as_arguments(({"device": ["cuda"]} if given.gpu else {}) | options),
-        participant=Resources(given.cpus, given.mem, given.time, sbatch_options=_for_sbatch(given, given.partition)),
+        group_options=as_arguments(
+            ({"device": ["cuda"]} if given.gpu else {}) | options
+        ),
+        participant=Resources(
+            given.cpus,
+            given.mem,
+            given.time,
+            sbatch_options=_for_sbatch(given, given.partition),
+        ),
         group=Resources(
             given.group_cpus,
             given.group_mem,
@@ -153,18 +238,33 @@ def _submission(
 
 def _for_sbatch(given: argparse.Namespace, partition: str | None) -> list[str]:
     named = {"partition": partition, "account": given.account}
-    return [*(f"--{name}={value}" for name, value in named.items() if value), *given.sbatch]
+    return [
+        *(f"--{name}={value}" for name, value in named.items() if value),
+        *given.sbatch,
+    ]
 
 
 def _write(submission: Submission) -> Path:
-    """Into a new folder, so that earlier logs stay beside their scripts. Returns the script that submits."""
+    """Into a new folder, so that earlier logs stay beside their scripts.
+
+    Returns the script that submits.
+    """
     from bids_app.io.files import write_text
 
-    folder = submission.output_dir / "logs" / "slurm" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    folder = (
+        submission.output_dir
+        / "logs"
+        / "slurm"
+        / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    )
     for name, script in render(submission, folder).items():
         write_text(folder / name, script)
     tasks = submission.tasks
-    array = f"{len(tasks)} task(s) of up to {len(tasks[0])} subject(s), and " if tasks else ""
+    array = (
+        f"{len(tasks)} task(s) of up to {len(tasks[0])} subject(s), and "
+        if tasks
+        else ""
+    )
     print(f"Wrote {array}the group job.", flush=True)
     return folder / "submit.sh"
 

@@ -12,10 +12,16 @@ from bids_app.settings import Recoding
 Number = TypeVar("Number", int, float)
 
 
-def bounded(kind: type[Number], low: float, high: float = math.inf) -> Callable[[str], Number]:
+def bounded(
+    kind: type[Number], low: float, high: float = math.inf
+) -> Callable[[str], Number]:
     """A converter that accepts finite numbers from `low` to `high`."""
     noun = "a whole number" if kind is int else "a number"
-    wanted = f"{noun} of {low:g} or more" if high == math.inf else f"{noun} from {low:g} to {high:.10g}"
+    wanted = (
+        f"{noun} of {low:g} or more"
+        if high == math.inf
+        else f"{noun} from {low:g} to {high:.10g}"
+    )
 
     def convert(text: str) -> Number:
         try:
@@ -40,7 +46,8 @@ def entity_label(prefix: str) -> Callable[[str], str]:
         label = text.strip().rstrip("/").removeprefix(f"{prefix}-")
         if not re.fullmatch(r"[A-Za-z0-9+]+", label):
             raise ArgumentTypeError(
-                f"'{text}' is not a BIDS label; give letters and digits, with spaces between labels"
+                f"'{text}' is not a BIDS label; give letters and digits, with spaces"
+                " between labels"
             )
         return label
 
@@ -67,5 +74,11 @@ def column_value(text: str) -> tuple[str, str]:
 def recoding(text: str) -> Recoding:
     match = re.fullmatch(r"([^:]+):([^=]+)=(.+)", text)
     if not match:
-        raise ArgumentTypeError(f"expected COLUMN:NEW=OLD,OLD (such as outcome:free=IA,IB), not '{text}'")
-    return Recoding(match[1].strip(), match[2].strip(), tuple(old.strip() for old in match[3].split(",")))
+        raise ArgumentTypeError(
+            f"expected COLUMN:NEW=OLD,OLD (such as outcome:free=IA,IB), not '{text}'"
+        )
+    return Recoding(
+        match[1].strip(),
+        match[2].strip(),
+        tuple(old.strip() for old in match[3].split(",")),
+    )

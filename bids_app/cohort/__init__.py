@@ -1,1 +1,3 @@
-"""Who is analysed: their series, their rows of the participant table, and their lesions."""
+"""Who is analysed: their series, their rows of the participant table, and their
+lesions.
+"""

@@ -25,25 +25,49 @@ def group_results(output_dir: Path) -> list[Result]:
 
 
 def check_study(output_dir: Path, bids_dir: Path, root: Path) -> None:
-    """Before a study's analyses: all that is shown with them must be what `bids_dir` would give now."""
+    """Before a study's analyses: all that is shown with them must be what `bids_dir`
+    would give now.
+    """
     surveyor = cache(_survey)
     subjects = subjects_in(output_dir)
     for result in [*group_results(output_dir), *_scores(output_dir, subjects)]:
         if request := _request_of(result):
             is_scores = request.model is not None
             folder = _own_or(request, bids_dir) if is_scores else bids_dir
-            result.mark(_why_outdated(result, request, folder, surveyor, newcomers_count=not is_scores))
-    mapped = {subject: places for subject in subjects if (places := subject_places(output_dir, subject).lesions)}
+            result.mark(
+                _why_outdated(
+                    result, request, folder, surveyor, newcomers_count=not is_scores
+                )
+            )
+    mapped = {
+        subject: places
+        for subject in subjects
+        if (places := subject_places(output_dir, subject).lesions)
+    }
     for subject, search in find_lesions(root, None, list(mapped), output_dir).items():
         if search.is_conclusive and (root / f"sub-{subject}").is_dir():
             for result in read_results(mapped[subject]):
-                result.mark(None if search.agrees_with(result) else "The mask has changed, or is gone.")
+                result.mark(
+                    None
+                    if search.agrees_with(result)
+                    else "The mask has changed, or is gone."
+                )
 
 
-def check_subjects(output_dir: Path, bids_dir: Path, subjects: Collection[str], changed: Collection[str]) -> None:
-    """After the participant level: the scores of `subjects`, and the group results that drew on those `changed`."""
+def check_subjects(
+    output_dir: Path,
+    bids_dir: Path,
+    subjects: Collection[str],
+    changed: Collection[str],
+) -> None:
+    """After the participant level: the scores of `subjects`, and the group results that
+    drew on those `changed`.
+    """
     surveyor = cache(_survey)
-    for result in [*(group_results(output_dir) if changed else []), *_scores(output_dir, subjects)]:
+    for result in [
+        *(group_results(output_dir) if changed else []),
+        *_scores(output_dir, subjects),
+    ]:
         request, is_group = _request_of(result), result.place.folder.startswith("group")
         if result.why_outdated:
             continue
@@ -51,23 +75,45 @@ def check_subjects(output_dir: Path, bids_dir: Path, subjects: Collection[str], 
             if is_group or result.place.folder.removeprefix("sub-") in changed:
                 result.mark("The participant level has changed its outputs since.")
             continue
-        labels = tuple(label for label in (changed if is_group else subjects) if f"sub-{label}" in result.record.inputs)
+        labels = tuple(
+            label
+            for label in (changed if is_group else subjects)
+            if f"sub-{label}" in result.record.inputs
+        )
         if labels:
-            result.mark(_why_outdated(result, request, _own_or(request, bids_dir), surveyor, only=labels))
+            result.mark(
+                _why_outdated(
+                    result, request, _own_or(request, bids_dir), surveyor, only=labels
+                )
+            )
 
 
 def check_in_place(output_dir: Path) -> None:
-    """Check each group result against the folders that it was made from, where those are still at hand."""
+    """Check each group result against the folders that it was made from, where those
+    are still at hand.
+    """
     surveyor = cache(_survey)
     for result in group_results(output_dir):
         request = _request_of(result)
         if request and not result.why_outdated and _is_at_hand(request.sources):
-            result.mark(_why_outdated(result, request, request.sources.bids_dir, surveyor))
+            result.mark(
+                _why_outdated(result, request, request.sources.bids_dir, surveyor)
+            )
 
 
 def _scores(output_dir: Path, subjects: Collection[str]) -> list[Result]:
-    scored = [subject for subject in subjects if any((output_dir / f"sub-{subject}").glob("*_findings.json"))]
-    return read_results([place for subject in scored for place in subject_places(output_dir, subject).scores])
+    scored = [
+        subject
+        for subject in subjects
+        if any((output_dir / f"sub-{subject}").glob("*_findings.json"))
+    ]
+    return read_results(
+        [
+            place
+            for subject in scored
+            for place in subject_places(output_dir, subject).scores
+        ]
+    )
 
 
 def _request_of(result: Result) -> Request | None:
@@ -80,7 +126,12 @@ def _own_or(request: Request, bids_dir: Path) -> Path:
 
 
 def _is_at_hand(sources: Sources) -> bool:
-    paths = (sources.bids_dir, sources.participants_file, sources.lesions, sources.selection.filter_file)
+    paths = (
+        sources.bids_dir,
+        sources.participants_file,
+        sources.lesions,
+        sources.selection.filter_file,
+    )
     return all(path.exists() for path in paths if path)
 
 
@@ -103,16 +154,29 @@ def _why_outdated(
     selection = replace(selection, participants=only or selection.participants)
     try:
         present = request.inputs(
-            surveyor(replace(request.sources, bids_dir=bids_dir, selection=selection), rows_needed)
+            surveyor(
+                replace(request.sources, bids_dir=bids_dir, selection=selection),
+                rows_needed,
+            )
         )
     except InputError as error:
         return f"Its inputs can no longer be used: {error}"
     recorded = result.record.inputs
-    owners = {MODEL, *(f"sub-{label}" for label in only)} & recorded.keys() if only else set(recorded)
+    owners = (
+        {MODEL, *(f"sub-{label}" for label in only)} & recorded.keys()
+        if only
+        else set(recorded)
+    )
     if newcomers_count:
         owners |= present.keys()
-    changes = {owner: change for owner in owners if (change := _change(owner, recorded, present))}
-    listed = "; ".join(f"{change} ({names})" for change, names in by_reason(changes).items())
+    changes = {
+        owner: change
+        for owner in owners
+        if (change := _change(owner, recorded, present))
+    }
+    listed = "; ".join(
+        f"{change} ({names})" for change, names in by_reason(changes).items()
+    )
     return f"Its inputs have changed: {listed}." if changes else None
 
 
@@ -120,7 +184,12 @@ def _change(owner: str, recorded: Inputs, present: Inputs) -> str | None:
     if owner not in recorded or owner not in present:
         return "added" if owner in present else "removed"
     before, now = recorded[owner], present[owner]
-    if owner == MODEL and not any(now.values()):  # moved, or not mounted: no sign that it has changed
+    # moved, or not mounted: no sign that it has changed.
+    if owner == MODEL and not any(now.values()):
         return None
-    names = [name for name in before.keys() | now.keys() if not same_content(before.get(name), now.get(name))]
+    names = [
+        name
+        for name in before.keys() | now.keys()
+        if not same_content(before.get(name), now.get(name))
+    ]
     return abridged_list({name.rpartition("_")[2] for name in names}) or None

@@ -1,4 +1,6 @@
-"""Each person's lesion as overlaps with the cohort's parcels: from their present masks, else from stored tables."""
+"""Each person's lesion as overlaps with the cohort's parcels: from their present masks,
+else from stored tables.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +25,8 @@ from bids_app.results.states import file_state
 @dataclass(frozen=True)
 class LesionInput:
     masks: LesionSources | None  # None where the masks are not at hand
-    table: Path | None  # the participant level's overlaps, if nothing shows them to be out of date
+    # The participant level's overlaps, if nothing shows them to be out of date.
+    table: Path | None
     session: str | None
 
     def states(self) -> dict[str, str | None]:
@@ -34,16 +37,22 @@ class LesionInput:
 
     def overlap(self, cohort: Cohort) -> dict[str, float]:
         """The overlapped fraction of each parcel that the lesion touches."""
-        if self.table and read_sidecar(self.table).get("AtlasChecksum") == cohort.signature.get("AtlasChecksum"):
+        if self.table and read_sidecar(self.table).get(
+            "AtlasChecksum"
+        ) == cohort.signature.get("AtlasChecksum"):
             table = read_table(self.table)
             return _touched(table.texts("name"), table.numbers(["overlap"])[:, 0])
         if self.masks is None:
-            raise InputError(f"{self.table} is of another version of the atlas. Give the masks with --lesions.")
+            raise InputError(
+                f"{self.table} is of another version of the atlas. Give the masks with"
+                " --lesions."
+            )
         if cohort.atlas is None:
             raise InputError(
-                f"{self.masks.masks[0].path} cannot be placed, because the parcels of {cohort.atlas_name} are known "
-                "only by name. Give the atlas with --atlases PATH, with the names of the time series' columns in its "
-                "table."
+                f"{self.masks.masks[0].path} cannot be placed, because the parcels of"
+                f" {cohort.atlas_name} are known only by name. Give the atlas with"
+                " --atlases PATH, with the names of the time series' columns in its"
+                " table."
             )
         lesion = map_lesion(self.masks, self.session, cohort.atlas)
         return _touched(cohort.atlas.names, lesion.overlap(cohort.atlas))
@@ -55,7 +64,9 @@ def lesion_inputs(survey: Survey, atlas: str) -> dict[str, LesionInput]:
     for file in survey.folder.all_of_atlas(atlas):
         series.setdefault(person_of(file), []).append(file)
     subjects = [person.removeprefix("sub-") for person in series]
-    searches = find_lesions(survey.root, survey.sources.lesions, subjects, survey.folder.root)
+    searches = find_lesions(
+        survey.root, survey.sources.lesions, subjects, survey.folder.root
+    )
     inputs = {}
     for person, files in series.items():
         search = searches[person.removeprefix("sub-")]
@@ -67,7 +78,9 @@ def lesion_inputs(survey: Survey, atlas: str) -> dict[str, LesionInput]:
 
 
 def _current_table(series: BidsFile, root: Path, search: MaskSearch) -> Path | None:
-    path = series.path.with_name(f"{stem(without(series.entities, 'stat') | {'label': 'lesion'})}_overlap.tsv")
+    path = series.path.with_name(
+        f"{stem(without(series.entities, 'stat') | {'label': 'lesion'})}_overlap.tsv"
+    )
     if not path.exists():
         return None
     result = read_result(lesion_place(root, without(series.entities, "atlas", "stat")))
@@ -81,4 +94,8 @@ def _current_table(series: BidsFile, root: Path, search: MaskSearch) -> Path | N
 
 
 def _touched(names: Sequence[str], shares: np.ndarray) -> dict[str, float]:
-    return {name: float(share) for name, share in zip(names, shares, strict=True) if share > 0}
+    return {
+        name: float(share)
+        for name, share in zip(names, shares, strict=True)
+        if share > 0
+    }

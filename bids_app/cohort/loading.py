@@ -35,13 +35,19 @@ class CohortReading:
     left_out: dict[str, str] = field(default_factory=dict)  # person: why
     failures: list[str] = field(default_factory=list)  # files that could not be read
     notes: list[str] = field(default_factory=list)
-    atlas_was_given: bool = False  # the parcels' places are not those stored with the series
+    # The parcels' places are not those stored with the series.
+    atlas_was_given: bool = False
 
 
 def load_cohort(
-    folder: SeriesFolder, atlas_name: str, atlases: Sequence[str] = (), atlas_dir: Path | None = None
+    folder: SeriesFolder,
+    atlas_name: str,
+    atlases: Sequence[str] = (),
+    atlas_dir: Path | None = None,
 ) -> CohortReading:
-    """Everyone's runs with all the atlas's parcels. A file that cannot be read is listed, and the rest go on.
+    """Everyone's runs with all the atlas's parcels.
+
+    A file that cannot be read is listed, and the rest go on.
 
     `atlases` are names or paths, one of which may say where the parcels lie.
     """
@@ -55,19 +61,27 @@ def load_cohort(
             reasons[person_of(file)] = str(error)
             failures.append(str(error))
     if not runs:
-        raise InputError(f"No {atlas_name} time series in {folder.root} can be used. {next(iter(reasons.values()))}")
+        raise InputError(
+            f"No {atlas_name} time series in {folder.root} can be used."
+            f" {next(iter(reasons.values()))}"
+        )
     _refuse_mixed_settings(runs)
     parcels, atlas = _parcels_and_atlas(folder, runs, atlases, atlas_dir)
     runs, copies = _without_copies([_with_columns(run, parcels) for run in runs])
     by_person: dict[str, list[Run]] = {}
     for run in runs:
         by_person.setdefault(run.person, []).append(run)
-    reasons |= {copy.person: f"its series are a copy of {original.person}'s" for copy, original in copies}
+    reasons |= {
+        copy.person: f"its series are a copy of {original.person}'s"
+        for copy, original in copies
+    }
     index_of = dict(zip(atlas.names, atlas.indices, strict=True)) if atlas else {}
     cohort = Cohort(
         atlas_name,
         parcels,
-        np.array([index_of.get(name, column) for column, name in enumerate(parcels, 1)]),
+        np.array(
+            [index_of.get(name, column) for column, name in enumerate(parcels, 1)]
+        ),
         tuple(_person(name, own) for name, own in sorted(by_person.items())),
         runs[0].signature,
         atlas,
@@ -78,10 +92,12 @@ def load_cohort(
         {name: reason for name, reason in reasons.items() if name not in by_person},
         failures,
         [
-            f"{copy.file.path.name} is a copy of {original.file.path.name}, and is not used."
+            f"{copy.file.path.name} is a copy of {original.file.path.name}, and is not"
+            " used."
             for copy, original in copies
         ],
-        atlas_was_given=atlas is not None and not atlas.source.startswith(str(folder.root / "atlases")),
+        atlas_was_given=atlas is not None
+        and not atlas.source.startswith(str(folder.root / "atlases")),
     )
 
 
@@ -89,9 +105,15 @@ def _person(name: str, runs: Sequence[Run]) -> Person:
     known = [run for run in runs if np.isfinite(run.mean_fd)]
     mean_fd: float = np.nan
     if known:
-        mean_fd = np.average([run.mean_fd for run in known], weights=[len(run.series) for run in known])
-    sessions = sorted({run.file.entities["ses"] for run in runs if "ses" in run.file.entities})
-    series, amplitudes = zip(*((run.series, run.amplitudes) for run in runs), strict=True)
+        mean_fd = np.average(
+            [run.mean_fd for run in known], weights=[len(run.series) for run in known]
+        )
+    sessions = sorted(
+        {run.file.entities["ses"] for run in runs if "ses" in run.file.entities}
+    )
+    series, amplitudes = zip(
+        *((run.series, run.amplitudes) for run in runs), strict=True
+    )
     return Person(name, series, tuple(sessions), float(mean_fd), amplitudes)
 
 
@@ -101,37 +123,54 @@ def _refuse_mixed_settings(runs: Sequence[Run]) -> None:
         groups.setdefault(json.dumps(run.signature, sort_keys=True), []).append(run)
     usual, *others = sorted(groups.values(), key=len, reverse=True)
     if others:
-        differences = (
-            f"For {abridged_list({run.person for run in group})} (as in {group[0].file.path}), "
-            f"{describe_differences(group[0].signature, usual[0].signature, 'for the others it is')}."
-            for group in others[:5]
-        )
+        differences = (_how_they_differ(group, usual[0]) for group in others[:5])
         raise InputError(
-            f"The time series were not all made alike, so they cannot be pooled. {' '.join(differences)} "
-            "Run the participant level again for them, or leave them out with --participant-label."
+            "The time series were not all made alike, so they cannot be pooled."
+            f" {' '.join(differences)} Run the participant level again for them, or"
+            " leave them out with --participant-label."
         )
 
 
 def _parcels_and_atlas(
-    folder: SeriesFolder, runs: Sequence[Run], atlases: Sequence[str], atlas_dir: Path | None
+    folder: SeriesFolder,
+    runs: Sequence[Run],
+    atlases: Sequence[str],
+    atlas_dir: Path | None,
 ) -> tuple[tuple[str, ...], Atlas | None]:
-    """The commonest header, in the atlas's order and spelling where the atlas is known."""
+    """The commonest header, in the atlas's order and spelling where the atlas is
+    known.
+    """
     ((header, _),) = Counter(run.parcels for run in runs).most_common(1)
     keys, signature = set(map(column_key, header)), runs[0].signature
     space = signature.get("Space", "MNI152NLin6Asym")
-    stored = stored_atlas(folder.root, signature["Atlas"], space, signature.get("AtlasChecksum"))
-    for atlas in [stored] if stored else _atlases_at_hand(signature["Atlas"], space, atlases, atlas_dir):
+    stored = stored_atlas(
+        folder.root, signature["Atlas"], space, signature.get("AtlasChecksum")
+    )
+    for atlas in (
+        [stored]
+        if stored
+        else _atlases_at_hand(signature["Atlas"], space, atlases, atlas_dir)
+    ):
         names = tuple(name for name in atlas.names if column_key(name) in keys)
-        if len(names) == len(header) and signature.get("AtlasChecksum") in (None, atlas.checksum):
+        if len(names) == len(header) and signature.get("AtlasChecksum") in (
+            None,
+            atlas.checksum,
+        ):
             return names, atlas
     return header, None
 
 
-def _atlases_at_hand(name: str, space: str, given: Sequence[str], atlas_dir: Path | None) -> list[Atlas]:
-    """Those given with --atlases, and the built-in atlas of this name. They serve only if their parcels' names fit."""
+def _atlases_at_hand(
+    name: str, space: str, given: Sequence[str], atlas_dir: Path | None
+) -> list[Atlas]:
+    """Those given with --atlases, and the built-in atlas of this name.
+
+    They serve only if their parcels' names fit.
+    """
     atlases = [load_atlas(each, space, atlas_dir) for each in given]
     if built_in_name(name):
-        with suppress(InputError):  # the analyses say what they do without the parcels' places
+        # The analyses say what they do without the parcels' places.
+        with suppress(InputError):
             atlases.append(load_atlas(name, space, atlas_dir))
     return atlases
 
@@ -142,20 +181,36 @@ def _with_columns(run: Run, parcels: tuple[str, ...]) -> Run:
     column_of = {column_key(name): column for column, name in enumerate(run.parcels)}
     if differing := column_of.keys() ^ set(map(column_key, parcels)):
         raise InputError(
-            f"{run.file.path} does not have the same parcels as the other files (they differ in {abridged_list(differing, 5)}), "
-            "so it is of another atlas or version. Make it again, or leave it out with --participant-label."
+            f"{run.file.path} does not have the same parcels as the other files (they"
+            f" differ in {abridged_list(differing, 5)}), so it is of another atlas or"
+            " version. Make it again, or leave it out with --participant-label."
         )
     columns = [column_of[column_key(name)] for name in parcels]
-    return replace(run, parcels=parcels, series=run.series.take(columns, axis=1), amplitudes=run.amplitudes[columns])
+    return replace(
+        run,
+        parcels=parcels,
+        series=run.series.take(columns, axis=1),
+        amplitudes=run.amplitudes[columns],
+    )
 
 
 def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], list[tuple[Run, Run]]]:
-    """Keep the first of identical runs, lest one scan be trained on and tested under two names.
+    """Keep the first of identical runs, lest one scan be trained on and tested under
+    two names.
 
-    Only each run's start is compared, after standardising it, so a rescaled, rounded or shortened copy is found too.
+    Only each run's start is compared, after standardising it, so a rescaled, rounded or
+    shortened copy is found too.
     """
-    starts = np.array([run.series[:DUPLICATE_FRAMES, :: 1 + run.series.shape[1] // 50] for run in runs])
-    starts = np.nan_to_num((starts - starts.mean(axis=1, keepdims=True)) / (starts.std(axis=1, keepdims=True) + 1e-9))
+    starts = np.array(
+        [
+            run.series[:DUPLICATE_FRAMES, :: 1 + run.series.shape[1] // 50]
+            for run in runs
+        ]
+    )
+    starts = np.nan_to_num(
+        (starts - starts.mean(axis=1, keepdims=True))
+        / (starts.std(axis=1, keepdims=True) + 1e-9)
+    )
     starts = starts.reshape(len(runs), -1)
     squares = (starts**2).sum(axis=1)
     originals = np.arange(len(runs))
@@ -165,4 +220,14 @@ def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], list[tuple[Run, Run
         alike[np.arange(len(block)), block] = True
         originals[block] = alike.argmax(axis=1)
     kept = [run for number, run in enumerate(runs) if originals[number] == number]
-    return kept, [(run, runs[originals[number]]) for number, run in enumerate(runs) if originals[number] != number]
+    return kept, [
+        (run, runs[originals[number]])
+        for number, run in enumerate(runs)
+        if originals[number] != number
+    ]
+
+
+def _how_they_differ(runs: Sequence[Run], usual: Run) -> str:
+    people, first = abridged_list({run.person for run in runs}), runs[0]
+    how = describe_differences(first.signature, usual.signature, "for the others it is")
+    return f"For {people} (as in {first.file.path}), {how}."

@@ -14,10 +14,12 @@ MAX_MISSING_SHARE = 0.1
 @dataclass(frozen=True)
 class Person:
     id: str  # sub-X
-    runs: tuple[np.ndarray, ...]  # each standardised, frames x parcels, float32; a missing parcel is all NaN
+    # Each standardised, frames x parcels, float32; a missing parcel is all NaN.
+    runs: tuple[np.ndarray, ...]
     sessions: tuple[str, ...] = ()  # the distinct session labels of the runs
     mean_fd: float = np.nan
-    amplitudes: tuple[np.ndarray, ...] = ()  # for each run, its parcels' SDs before they were standardised
+    # For each run, its parcels' SDs before they were standardised.
+    amplitudes: tuple[np.ndarray, ...] = ()
 
     @property
     def covered(self) -> np.ndarray:
@@ -26,19 +28,26 @@ class Person:
 
     def with_columns(self, columns: Sequence[int]) -> "Person":
         runs = tuple(run.take(columns, axis=1) for run in self.runs)
-        return replace(self, runs=runs, amplitudes=tuple(each.take(columns) for each in self.amplitudes))
+        return replace(
+            self,
+            runs=runs,
+            amplitudes=tuple(each.take(columns) for each in self.amplitudes),
+        )
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """People sorted by id, all with one atlas, space and preprocessing: the `signature`."""
+    """People sorted by id, all with one atlas, space and preprocessing: the
+    `signature`.
+    """
 
     atlas_name: str
     parcels: tuple[str, ...]  # the name of each column of a run
     indices: np.ndarray  # the atlas index of each column
     people: tuple[Person, ...]
     signature: dict[str, Any] = field(default_factory=dict)
-    atlas: Atlas | None = None  # with all its parcels; None where its geometry is unknown
+    # With all its parcels; None where its geometry is unknown.
+    atlas: Atlas | None = None
     dropped_parcels: tuple[str, ...] = ()
 
     @property
@@ -47,7 +56,9 @@ class Cohort:
 
     @property
     def atlas_positions(self) -> np.ndarray:
-        """Where each column stands in the atlas's per-parcel arrays, such as its centroids."""
+        """Where each column stands in the atlas's per-parcel arrays, such as its
+        centroids.
+        """
         assert self.atlas is not None
         return np.searchsorted(self.atlas.indices, self.indices)
 
@@ -67,12 +78,20 @@ class Cohort:
         people = [person.with_columns(columns) for person in self.people]
         dropped = tuple(sorted(column_of.keys() - set(names), key=self.parcels.index))
         return replace(
-            self, parcels=tuple(names), indices=self.indices[columns], people=tuple(people), dropped_parcels=dropped
+            self,
+            parcels=tuple(names),
+            indices=self.indices[columns],
+            people=tuple(people),
+            dropped_parcels=dropped,
         )
 
     def well_covered(self) -> "Cohort":
         """Without the parcels that over a tenth of the people lack."""
         missing = np.mean([~person.covered for person in self.people], axis=0)
         return self.with_parcels(
-            [name for name, share in zip(self.parcels, missing, strict=True) if share <= MAX_MISSING_SHARE]
+            [
+                name
+                for name, share in zip(self.parcels, missing, strict=True)
+                if share <= MAX_MISSING_SHARE
+            ]
         )

@@ -51,14 +51,18 @@ class Request:
         )
 
     def inputs(self, survey: Survey) -> Inputs:
-        """The present state of each person's files and table cells, and of the model."""
+        """The present state of each person's files and table cells, and of the
+        model.
+        """
         inputs: dict[str, dict[str, str | None]] = {}
         for file in survey.folder.all_of_atlas(self.atlas):
             try:
                 paths = [file.path, *describe_series(file).files]
             except InputError:  # it is reported when the series are read
                 paths = [file.path]
-            inputs.setdefault(person_of(file), {}).update({path.name: file_state(path) for path in paths})
+            inputs.setdefault(person_of(file), {}).update(
+                {path.name: file_state(path) for path in paths}
+            )
         cells = survey.participants.cells(self.columns)
         for person, states in inputs.items():
             states[ROW] = text_state(repr(cells[person]))
@@ -66,12 +70,16 @@ class Request:
             for person, lesion in lesion_inputs(survey, self.atlas).items():
                 inputs[person] |= lesion.states()
         if self.model:
-            inputs[MODEL] = {name: file_state(self.model / name) for name in MODEL_FILES}
+            inputs[MODEL] = {
+                name: file_state(self.model / name) for name in MODEL_FILES
+            }
         return inputs
 
 
 def needs_rows(selection: Selection, model: Path | None) -> bool:
-    """A person with no row takes no part, unless a saved model is asked to score them by name."""
+    """A person with no row takes no part, unless a saved model is asked to score them
+    by name.
+    """
     return not (model and selection.participants)
 
 

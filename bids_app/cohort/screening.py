@@ -20,8 +20,13 @@ class Objection:
     is_failure: bool = False  # a damaged file, as opposed to a leftover
 
 
-def screen(files: list[BidsFile], series_root: Path, input_root: Path) -> dict[Path, Objection]:
-    """Why each of the series that must not be used must not. Outputs that serve as BIDS_DIR have no sources to check."""
+def screen(
+    files: list[BidsFile], series_root: Path, input_root: Path
+) -> dict[Path, Objection]:
+    """Why each of the series that must not be used must not.
+
+    Outputs that serve as BIDS_DIR have no sources to check.
+    """
     is_our_folder = generator_of(series_root) == "fcbiotype"
     sources_root = None if series_root.resolve() == input_root.resolve() else input_root
     result_at = cache(read_result)
@@ -42,21 +47,31 @@ def changed_source(result: Result, root: Path) -> str | None:
     return _changed(dict(states), root)
 
 
-def _objection(file: BidsFile, place: Place, result: Result | None, sources_root: Path | None) -> Objection | None:
+def _objection(
+    file: BidsFile, place: Place, result: Result | None, sources_root: Path | None
+) -> Objection | None:
     if result and result.record.details.get("ExcludedBecause"):
         return Objection(f"excluded: {result.record.details['ExcludedBecause']}")
     if result and (notice := result.why_outdated):
         return Objection(f"its series are out of date. {notice.removesuffix('.')}")
-    if file.path.parent != place.path() or (result and file.path.name not in result.record.files):
+    if file.path.parent != place.path() or (
+        result and file.path.name not in result.record.files
+    ):
         return Objection("the participant level did not write this file here")
     if not sidecar_of(file.path).exists():
-        return Objection(f"{file.path} has lost its sidecar, as after a killed job; {RERUN}", is_failure=True)
+        return Objection(
+            f"{file.path} has lost its sidecar, as after a killed job; {RERUN}",
+            is_failure=True,
+        )
     if sources_root is None:
         return None
     if result:
         changed = changed_source(result, sources_root)
     else:
-        changed = _changed(dict.fromkeys(read_sidecar(file.path).get("Sources", []), UNKNOWN), sources_root)
+        changed = _changed(
+            dict.fromkeys(read_sidecar(file.path).get("Sources", []), UNKNOWN),
+            sources_root,
+        )
     return Objection(changed) if changed else None
 
 

@@ -11,7 +11,13 @@ from bids_app.cohort.programs.about import About
 from bids_app.cohort.series_files import atlas_of, person_of
 from bids_app.errors import InputError
 from bids_app.io.names import BidsFile
-from bids_app.io.tables import SENTINELS, TextTable, column_key, parse_number, read_table
+from bids_app.io.tables import (
+    SENTINELS,
+    TextTable,
+    column_key,
+    parse_number,
+    read_table,
+)
 from bids_app.signals.connectivity import standardise
 
 MIN_FRAMES = 20
@@ -44,29 +50,51 @@ def read_run(file: BidsFile) -> Run:
     values = values[np.isfinite(values).any(axis=1)]
     if len(values) < MIN_FRAMES:
         raise InputError(
-            f"{file.path} has {len(values)} usable frames, and {MIN_FRAMES} are needed. Rows must be frames."
+            f"{file.path} has {len(values)} usable frames, and {MIN_FRAMES} are needed."
+            " Rows must be frames."
         )
     series = standardise(values).astype(np.float32)
     if np.isfinite(series[0]).sum() < 2:
-        raise InputError(f"{file.path} has fewer than two parcels with a varying signal and no gaps.")
+        raise InputError(
+            f"{file.path} has fewer than two parcels with a varying signal and no gaps."
+        )
     amplitudes = values.std(axis=0).astype(np.float32)
-    return Run(file, parcels, series, amplitudes, _signature(file, about), _mean_fd(about))
+    return Run(
+        file, parcels, series, amplitudes, _signature(file, about), _mean_fd(about)
+    )
 
 
 def _refuse_cut_off(table: TextTable, about: About, kept: np.ndarray) -> None:
-    last_row_is_short = bool(table.lines) and table.lines[-1].count(table.separator) < len(table.header) - 1
-    frames_are_missing = about.is_ours and (len(table) < kept.sum() or not table.ends_with_line_break)
+    last_row_is_short = (
+        bool(table.lines)
+        and table.lines[-1].count(table.separator) < len(table.header) - 1
+    )
+    frames_are_missing = about.is_ours and (
+        len(table) < kept.sum() or not table.ends_with_line_break
+    )
     if last_row_is_short or frames_are_missing:
-        raise InputError(f"{table.path} is cut off after {len(table)} rows. Copy or make it again.")
+        raise InputError(
+            f"{table.path} is cut off after {len(table)} rows. Copy or make it again."
+        )
 
 
 def _parcel_names(table: TextTable) -> tuple[str, ...]:
-    names = tuple(name for name in table.header if name and column_key(name) not in NOT_PARCELS)
+    names = tuple(
+        name for name in table.header if name and column_key(name) not in NOT_PARCELS
+    )
     numbers = [parse_number(name) for name in names]
-    if None not in numbers and not (len(set(names)) == len(names) and all(name.isdigit() for name in names)):
-        raise InputError(f"{table.path} has no header: its first row holds numbers. Add a row of parcel names.")
+    if None not in numbers and not (
+        len(set(names)) == len(names) and all(name.isdigit() for name in names)
+    ):
+        raise InputError(
+            f"{table.path} has no header: its first row holds numbers. Add a row of"
+            " parcel names."
+        )
     if len(names) > MAX_PARCELS:
-        raise InputError(f"{table.path} has {len(names)} columns, over the limit of {MAX_PARCELS} parcels.")
+        raise InputError(
+            f"{table.path} has {len(names)} columns, over the limit of {MAX_PARCELS}"
+            " parcels."
+        )
     return names
 
 
@@ -77,11 +105,18 @@ def _signature(file: BidsFile, about: About) -> dict[str, Any]:
         "Description": file.get("desc"),
         "Cohort": file.get("cohort"),
     }
-    return {key: value for key, value in (named | about.settings).items() if value is not None}
+    return {
+        key: value
+        for key, value in (named | about.settings).items()
+        if value is not None
+    }
 
 
 def _kept_frames(about: About) -> np.ndarray:
-    """For each frame of the source, whether it is uncensored. Empty where no table says."""
+    """For each frame of the source, whether it is uncensored.
+
+    Empty where no table says.
+    """
     if about.outliers is None or not about.outliers.exists():
         return np.empty(0, dtype=bool)
     return read_table(about.outliers).numbers([DISPLACEMENT])[:, 0] == 0
@@ -93,4 +128,8 @@ def _mean_fd(about: About) -> float:
     if about.motion is None or not about.motion.exists():
         return np.nan
     table = read_table(about.motion)
-    return np.nan if table.find(DISPLACEMENT) is None else float(np.nanmean(table.numbers([DISPLACEMENT])))
+    return (
+        np.nan
+        if table.find(DISPLACEMENT) is None
+        else float(np.nanmean(table.numbers([DISPLACEMENT])))
+    )

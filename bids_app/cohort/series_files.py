@@ -1,4 +1,6 @@
-"""Finding parcellated time series (ours, XCP-D's, giga_connectome's), and choosing one comparable set of them."""
+"""Finding parcellated time series (ours, XCP-D's, giga_connectome's), and choosing one
+comparable set of them.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +17,8 @@ from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Selection
 
 UNNAMED_ATLAS = "unnamed"
-WIDELY_USED = 0.9  # a default atlas must be there for this share of the people that the commonest one has
+# A default atlas must be there for this share of the people that the commonest one has.
+WIDELY_USED = 0.9
 
 
 @dataclass(frozen=True)
@@ -25,38 +28,64 @@ class SeriesFolder:
     root: Path
     files: list[BidsFile]
 
-    def atlas_named(self, name: str | None, default: Literal["coarsest", "finest"]) -> str:
+    def atlas_named(
+        self, name: str | None, default: Literal["coarsest", "finest"]
+    ) -> str:
         people = _people_by(self.files, atlas_of)
         if name:
             for known in people:
                 if known.lower() == name.lower():
                     return known
-            raise UsageError(f"{self.root} has no time series for the atlas {name}. It has: {abridged_list(people)}.")
+            raise UsageError(
+                f"{self.root} has no time series for the atlas {name}. It has:"
+                f" {abridged_list(people)}."
+            )
         most = max(map(len, people.values()))
-        candidates = sorted(atlas for atlas in people if len(people[atlas]) >= WIDELY_USED * most)
+        candidates = sorted(
+            atlas for atlas in people if len(people[atlas]) >= WIDELY_USED * most
+        )
         if len(candidates) == 1:
             return candidates[0]
         return (min if default == "coarsest" else max)(candidates, key=self._parcels)
 
     def exact_selection(self, selection: Selection) -> Selection:
-        """`selection`, with the space and tasks that were chosen where it left the choice open."""
+        """`selection`, with the space and tasks that were chosen where it left the
+        choice open.
+        """
         tasks = {file.get("task") for file in self.files}
         named = () if None in tasks else tuple(sorted(filter(None, tasks)))
-        return replace(selection, space=selection.space or self.files[0].get("space"), tasks=selection.tasks or named)
+        return replace(
+            selection,
+            space=selection.space or self.files[0].get("space"),
+            tasks=selection.tasks or named,
+        )
 
     def all_of_atlas(self, atlas: str) -> list[BidsFile]:
         return [file for file in self.files if atlas_of(file) == atlas]
 
     def of_atlas(self, atlas: str) -> list[BidsFile]:
-        """One file for each scan, though a scan may be there at several resolutions or echoes."""
+        """One file for each scan, though a scan may be there at several resolutions or
+        echoes.
+        """
         files = self.all_of_atlas(atlas)
-        self._refuse_mixed(files, "desc", 'Choose one with a --bids-filter-file such as {"bold": {"desc": "NAME"}}')
+        self._refuse_mixed(
+            files,
+            "desc",
+            'Choose one with a --bids-filter-file such as {"bold": {"desc": "NAME"}}',
+        )
         people = _people_by(files, _variant)
         scans: dict[str, BidsFile] = {}
         for file in sorted(
-            files, key=lambda each: ("echo" in each.entities, -len(people[_variant(each)]), _variant(each))
+            files,
+            key=lambda each: (
+                "echo" in each.entities,
+                -len(people[_variant(each)]),
+                _variant(each),
+            ),
         ):
-            scans.setdefault(stem(without(file.entities, *REPRESENTATION, "echo")), file)
+            scans.setdefault(
+                stem(without(file.entities, *REPRESENTATION, "echo")), file
+            )
         # XCP-D may add a person's runs joined into one file, which names no run.
         joined = {
             stem(without(file.entities, *REPRESENTATION, "echo", *parts))
@@ -67,7 +96,9 @@ class SeriesFolder:
         return [
             file
             for scan, file in sorted(scans.items())
-            if not (scan in joined and file.path.with_name(f"{scan}_outliers.tsv").exists())
+            if not (
+                scan in joined and file.path.with_name(f"{scan}_outliers.tsv").exists()
+            )
         ]
 
     def _parcels(self, atlas: str) -> int:
@@ -79,14 +110,21 @@ class SeriesFolder:
                     continue  # it is reported when the cohort is loaded
         return 0
 
-    def _refuse_mixed(self, files: Sequence[BidsFile], entity: str, remedy: str) -> None:
+    def _refuse_mixed(
+        self, files: Sequence[BidsFile], entity: str, remedy: str
+    ) -> None:
         people = _people_by(files, lambda file: file.get(entity) or "none")
         if len(people) > 1:
-            raise InputError(f"{self.root} has time series that differ in {entity}: {_who(people)}. {remedy}.")
+            raise InputError(
+                f"{self.root} has time series that differ in {entity}: {_who(people)}."
+                f" {remedy}."
+            )
 
 
 def atlas_of(file: BidsFile) -> str:
-    return "".join(file.get(entity) or "" for entity in ("atlas", "seg")) or UNNAMED_ATLAS
+    return (
+        "".join(file.get(entity) or "" for entity in ("atlas", "seg")) or UNNAMED_ATLAS
+    )
 
 
 def person_of(file: BidsFile) -> str:
@@ -98,47 +136,80 @@ def find_series(folders: Sequence[Path], selection: Selection) -> SeriesFolder:
     for root in filter(Path.is_dir, folders):
         layout = Layout(root, selection, r"(?<!desc-confounds)_timeseries\.tsv")
         if found := list(filter(_is_series, layout.files())):
-            return SeriesFolder(root, _selected(root, found, layout.selected(), selection.space))
-    whose = f" of sub-{', sub-'.join(selection.participants)}" if selection.participants else ""
+            return SeriesFolder(
+                root, _selected(root, found, layout.selected(), selection.space)
+            )
+    whose = (
+        f" of sub-{', sub-'.join(selection.participants)}"
+        if selection.participants
+        else ""
+    )
     raise InputError(
-        f"There are no parcellated time series{whose} (sub-*_atlas-*_timeseries.tsv) in "
-        f"{' or '.join(map(str, folders))}. "
-        "Run the participant level first, with the same OUTPUT_DIR."
+        f"There are no parcellated time series{whose} (sub-*_atlas-*_timeseries.tsv) in"
+        f" {' or '.join(map(str, folders))}. Run the participant level first, with the"
+        " same OUTPUT_DIR."
     )
 
 
 def _is_series(file: BidsFile) -> bool:
-    is_table = file.suffix == "timeseries" and file.extension == ".tsv" and "sub" in file.entities
-    # With no atlas in its name, a desc marks one of fMRIPrep's own tables: confounds, or ICA mixing.
-    return is_table and file.get("stat") in (None, "mean") and (atlas_of(file) != UNNAMED_ATLAS or not file.get("desc"))
+    is_table = (
+        file.suffix == "timeseries"
+        and file.extension == ".tsv"
+        and "sub" in file.entities
+    )
+    # With no atlas in its name, a desc marks one of fMRIPrep's own tables: confounds,
+    # or ICA mixing.
+    return (
+        is_table
+        and file.get("stat") in (None, "mean")
+        and (atlas_of(file) != UNNAMED_ATLAS or not file.get("desc"))
+    )
 
 
-def comparable_series(root: Path, files: list[BidsFile], selection: Selection) -> SeriesFolder:
+def comparable_series(
+    root: Path, files: list[BidsFile], selection: Selection
+) -> SeriesFolder:
     """Those of one space and, unless tasks were asked for, of one task."""
-    return SeriesFolder(root, _one_space(root, files if selection.tasks else _resting(root, files)))
+    return SeriesFolder(
+        root, _one_space(root, files if selection.tasks else _resting(root, files))
+    )
 
 
-def _selected(root: Path, found: list[BidsFile], selected: set[Path], space: str | None) -> list[BidsFile]:
+def _selected(
+    root: Path, found: list[BidsFile], selected: set[Path], space: str | None
+) -> list[BidsFile]:
     files = [file for file in found if file.path in selected]
     if space:
-        files = [file for file in files if "space" not in file.entities or in_space(file, space)]
+        files = [
+            file
+            for file in files
+            if "space" not in file.entities or in_space(file, space)
+        ]
     if not files:
         present = (
             f"{entity} {abridged_list(labels)}"
             for entity in ("space", "ses", "task")
             if (labels := {f.get(entity) or "" for f in found} - {""})
         )
-        raise InputError(f"No time series in {root} matches the request. What is there: {'; '.join(present)}.")
+        raise InputError(
+            f"No time series in {root} matches the request. What is there:"
+            f" {'; '.join(present)}."
+        )
     return files
 
 
 def _resting(root: Path, files: list[BidsFile]) -> list[BidsFile]:
     tasks = {file.get("task") or "none" for file in files}
-    resting = {task for task in tasks if task.lower() == "rest"} or {task for task in tasks if "rest" in task.lower()}
+    resting = {task for task in tasks if task.lower() == "rest"} or {
+        task for task in tasks if "rest" in task.lower()
+    }
     if len(tasks) == 1:
         return files
     if len({task.lower() for task in resting}) != 1:
-        raise InputError(f"{root} has time series of several tasks: {abridged_list(tasks)}. Choose with --task.")
+        raise InputError(
+            f"{root} has time series of several tasks: {abridged_list(tasks)}. Choose"
+            " with --task."
+        )
     return [file for file in files if file.get("task") in resting]
 
 
@@ -148,18 +219,27 @@ def _one_space(root: Path, files: list[BidsFile]) -> list[BidsFile]:
     complete = sorted(space for space in people if people[space] == everyone)
     if not complete:
         raise InputError(
-            f"{root} has no one space that everyone's time series are in: {_who(people)}. Process the others in the "
-            "same space, or choose with --space and leave them out."
+            f"{root} has no one space that everyone's time series are in:"
+            f" {_who(people)}. Process the others in the same space, or choose with"
+            " --space and leave them out."
         )
     space = next((space for space in DEFAULT_SPACES if space in complete), complete[0])
     return [file for file in files if (file.get("space") or "none") == space]
 
 
 def _variant(file: BidsFile) -> str:
-    return stem({entity: label for entity in ("cohort", "res", "den", "echo") if (label := file.get(entity))})
+    return stem(
+        {
+            entity: label
+            for entity in ("cohort", "res", "den", "echo")
+            if (label := file.get(entity))
+        }
+    )
 
 
-def _people_by(files: Sequence[BidsFile], key: Callable[[BidsFile], str]) -> dict[str, set[str]]:
+def _people_by(
+    files: Sequence[BidsFile], key: Callable[[BidsFile], str]
+) -> dict[str, set[str]]:
     people: dict[str, set[str]] = {}
     for file in files:
         people.setdefault(key(file), set()).add(person_of(file))
@@ -167,4 +247,6 @@ def _people_by(files: Sequence[BidsFile], key: Callable[[BidsFile], str]) -> dic
 
 
 def _who(people: dict[str, set[str]]) -> str:
-    return "; ".join(f"{name} for {abridged_list(ids)}" for name, ids in sorted(people.items()))
+    return "; ".join(
+        f"{name} for {abridged_list(ids)}" for name, ids in sorted(people.items())
+    )

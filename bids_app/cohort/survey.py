@@ -1,4 +1,7 @@
-"""What a call could analyse, from file names, records and the participant table. No series is read."""
+"""What a call could analyse, from file names, records and the participant table.
+
+No series is read.
+"""
 
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -6,7 +9,12 @@ from pathlib import Path
 
 from bids_app.cohort.participants import Participants, find_participants
 from bids_app.cohort.screening import Objection, screen
-from bids_app.cohort.series_files import SeriesFolder, comparable_series, find_series, person_of
+from bids_app.cohort.series_files import (
+    SeriesFolder,
+    comparable_series,
+    find_series,
+    person_of,
+)
 from bids_app.errors import InputError
 from bids_app.io.filters import selected_subjects
 from bids_app.io.fmriprep import fmriprep_root
@@ -33,32 +41,54 @@ class Survey:
         return sorted(set(map(person_of, self.folder.files)))
 
 
-def survey_cohort(sources: Sources, options: TableOptions, *, rows_needed: bool = True) -> Survey:
-    """With `rows_needed`, a person whom the participant table does not list takes no part."""
+def survey_cohort(
+    sources: Sources, options: TableOptions, *, rows_needed: bool = True
+) -> Survey:
+    """With `rows_needed`, a person whom the participant table does not list takes no
+    part.
+    """
     root, selection = fmriprep_root(sources.bids_dir), sources.selection
     found = find_series(list(dict.fromkeys([root, sources.output_dir])), selection)
-    with_folder = {label for each in (root, found.root) for label in chain(*selected_subjects(each, selection))}
-    everyone = sorted({f"sub-{label}" for label in with_folder} | set(map(person_of, found.files)))
+    with_folder = {
+        label
+        for each in (root, found.root)
+        for label in chain(*selected_subjects(each, selection))
+    }
+    everyone = sorted(
+        {f"sub-{label}" for label in with_folder} | set(map(person_of, found.files))
+    )
     participants = find_participants(sources, root, everyone, options)
     objections = screen(found.files, found.root, root)
     if rows_needed and participants.table is not None:
-        unlisted = (file for file in found.files if person_of(file) not in participants.row_of)
+        unlisted = (
+            file for file in found.files if person_of(file) not in participants.row_of
+        )
         objections |= {file.path: Objection(NO_ROW) for file in unlisted}
-    reasons = {person_of(file): objections[file.path].reason for file in found.files if file.path in objections}
+    reasons = {
+        person_of(file): objections[file.path].reason
+        for file in found.files
+        if file.path in objections
+    }
     usable = [file for file in found.files if file.path not in objections]
     if not usable:
         raise InputError(_nobody_left(found.root, reasons, participants))
     folder = comparable_series(found.root, usable, selection)
     people = set(map(person_of, folder.files))
     left_out = {
-        person: reasons.get(person) or _why_no_series(found.root, person) for person in everyone if person not in people
+        person: reasons.get(person) or _why_no_series(found.root, person)
+        for person in everyone
+        if person not in people
     }
     if not selection.participants:
-        left_out |= dict.fromkeys(participants.without_data, "in the participant table, but has no data")
+        left_out |= dict.fromkeys(
+            participants.without_data, "in the participant table, but has no data"
+        )
     runs_left_out = {
         file.path.name: objections[file.path].reason
         for file in found.files
-        if file.path in objections and person_of(file) in people and not objections[file.path].is_failure
+        if file.path in objections
+        and person_of(file) in people
+        and not objections[file.path].is_failure
     }
     return Survey(
         sources=replace(sources, selection=folder.exact_selection(selection)),
@@ -66,24 +96,44 @@ def survey_cohort(sources: Sources, options: TableOptions, *, rows_needed: bool 
         folder=folder,
         participants=participants,
         left_out=left_out,
-        notes=[f"Not used: {names}: {reason}." for reason, names in by_reason(runs_left_out).items()],
-        failures=[f"{objection.reason}." for objection in objections.values() if objection.is_failure],
+        notes=[
+            f"Not used: {names}: {reason}."
+            for reason, names in by_reason(runs_left_out).items()
+        ],
+        failures=[
+            f"{objection.reason}."
+            for objection in objections.values()
+            if objection.is_failure
+        ],
     )
 
 
 def _why_no_series(series_root: Path, person: str) -> str:
     runs = subject_places(series_root, person.removeprefix("sub-")).runs
     results = read_results([run_place(series_root, entities) for entities in runs])
-    if reasons := [reason for result in results if (reason := result.record.details.get("ExcludedBecause"))]:
+    if reasons := [
+        reason
+        for result in results
+        if (reason := result.record.details.get("ExcludedBecause"))
+    ]:
         return f"excluded: {'; '.join(reasons)}"
-    return "no time series for this selection; the participant level has not run for it, or failed"
+    return (
+        "no time series for this selection; the participant level has not run for it,"
+        " or failed"
+    )
 
 
-def _nobody_left(series_root: Path, reasons: dict[str, str], participants: Participants) -> str:
-    listed = " ".join(f"{people}: {reason}." for reason, people in by_reason(reasons).items())
+def _nobody_left(
+    series_root: Path, reasons: dict[str, str], participants: Participants
+) -> str:
+    listed = " ".join(
+        f"{people}: {reason}." for reason, people in by_reason(reasons).items()
+    )
     advice = ""
     if NO_ROW in reasons.values() and participants.table:
         advice = f" Check the ids in {participants.table.path}."
     elif any("no longer holds" in reason for reason in reasons.values()):
-        advice = f" To analyse them without their sources, give {series_root} as BIDS_DIR."
+        advice = (
+            f" To analyse them without their sources, give {series_root} as BIDS_DIR."
+        )
     return f"No time series in {series_root} can be used. {listed}{advice}"

@@ -21,10 +21,17 @@ class Target:
     def of(cls, participants: Participants, column: str, labels: pd.Series) -> "Target":
         """`labels` are the column's, for the people who are analysed."""
         positive = participants.positive_class(column, labels)
-        classes = sorted(set(labels.dropna()), key=lambda name: (name == positive, name))
+        classes = sorted(
+            set(labels.dropna()), key=lambda name: (name == positive, name)
+        )
         if positive not in classes:
-            raise UsageError(f"--positive-class: nobody who is analysed has '{positive}' in column '{column}'.")
-        numbers = [classes.index(name) if name in classes else UNLABELLED for name in labels]
+            raise UsageError(
+                f"--positive-class: nobody who is analysed has '{positive}' in column"
+                f" '{column}'."
+            )
+        numbers = [
+            classes.index(name) if name in classes else UNLABELLED for name in labels
+        ]
         return cls(column, classes, np.array(numbers))
 
     @property

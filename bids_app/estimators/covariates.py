@@ -1,4 +1,6 @@
-"""Covariates as numbers, with everything about them learned from the training people."""
+"""Covariates as numbers, with everything about them learned from the training
+people.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -18,10 +20,11 @@ class CovariateEncoder(TransformerMixin, Savable, saved_as="covariate-encoder"):
     Parameters
     ----------
     standardise : bool, default=True
-        Centre each covariate and give it a total variance of 1. A gap, or a category that no training person had,
-        then takes the training mean. Otherwise it is NaN.
+        Centre each covariate and give it a total variance of 1. A gap, or a category
+        that no training person had, then takes the training mean. Otherwise it is NaN.
     limit : float, default=5.0
-        Standardised values are clipped to this many SD, so that one mistyped value cannot outweigh all else.
+        Standardised values are clipped to this many SD, so that one mistyped value
+        cannot outweigh all else.
     drop_first : bool, default=False
         Leave out each first category, for a linear model that has an intercept.
 
@@ -31,7 +34,9 @@ class CovariateEncoder(TransformerMixin, Savable, saved_as="covariate-encoder"):
         For each covariate, its categories in lower case, or None for a number.
     """
 
-    def __init__(self, standardise: bool = True, limit: float = 5.0, drop_first: bool = False) -> None:
+    def __init__(
+        self, standardise: bool = True, limit: float = 5.0, drop_first: bool = False
+    ) -> None:
         self.standardise = standardise
         self.limit = limit
         self.drop_first = drop_first
@@ -55,18 +60,33 @@ class CovariateEncoder(TransformerMixin, Savable, saved_as="covariate-encoder"):
             return np.hstack([no_columns, *blocks])
         scores = [
             np.nan_to_num(block - mean) / (spread if spread > 1e-9 else np.inf)
-            for block, mean, spread in zip(blocks, self.means_, self.spreads_, strict=True)
+            for block, mean, spread in zip(
+                blocks, self.means_, self.spreads_, strict=True
+            )
         ]
-        return np.hstack([no_columns, *scores]).clip(-self.limit, self.limit).astype(np.float32)
+        return (
+            np.hstack([no_columns, *scores])
+            .clip(-self.limit, self.limit)
+            .astype(np.float32)
+        )
 
     def unknown(self, X: Any) -> pd.DataFrame:
-        """People x covariates: True for a gap, or a category that no training person had."""
+        """People x covariates: True for a gap, or a category that no training person
+        had.
+        """
         table = self._table(X)
-        gaps = {name: np.isnan(_encode(table[name], levels)).any(axis=1) for name, levels in self.levels_.items()}
+        gaps = {
+            name: np.isnan(_encode(table[name], levels)).any(axis=1)
+            for name, levels in self.levels_.items()
+        }
         return pd.DataFrame(gaps, index=table.index)
 
     def export(self) -> dict[str, Any]:
-        return {"levels": list(self.levels_.items()), "means": self.means_, "spreads": self.spreads_}
+        return {
+            "levels": list(self.levels_.items()),
+            "means": self.means_,
+            "spreads": self.spreads_,
+        }
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
         self.levels_ = dict(fitted["levels"])
@@ -79,11 +99,13 @@ class CovariateEncoder(TransformerMixin, Savable, saved_as="covariate-encoder"):
     def _blocks(self, table: pd.DataFrame) -> list[NDArray[np.float64]]:
         if absent := [name for name in self.levels_ if name not in table.columns]:
             raise InputError(
-                f"The model was trained with covariates that these people lack: {', '.join(absent)}. "
-                "Add them as columns of the participants table."
+                "The model was trained with covariates that these people lack:"
+                f" {', '.join(absent)}. Add them as columns of the participants table."
             )
         return [
-            _encode(table[name], levels)[:, int(self.drop_first and levels is not None) :]
+            _encode(table[name], levels)[
+                :, int(self.drop_first and levels is not None) :
+            ]
             for name, levels in self.levels_.items()
         ]
 
@@ -109,8 +131,9 @@ def _encode(column: pd.Series, levels: list[str] | None) -> NDArray[np.float64]:
     numbers = pd.to_numeric(column, errors="coerce")
     if len(text := column[numbers.isna() & column.notna()]):
         raise InputError(
-            f"The covariate {column.name} was a number in training, but holds {text.iloc[0]!r} here. "
-            "Correct it in the participants table, or write n/a."
+            f"The covariate {column.name} was a number in training, but holds"
+            f" {text.iloc[0]!r} here. Correct it in the participants table, or write"
+            " n/a."
         )
     values = numbers.to_numpy(dtype=float, na_value=np.nan)[:, None]
     return np.where(np.isfinite(values), values, np.nan)

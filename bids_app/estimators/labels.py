@@ -28,7 +28,9 @@ def encode_labels(labels: ArrayLike) -> tuple[NDArray, NDArray[np.intp]]:
     """
     values = np.asarray(labels, dtype=object)
     if values.ndim != 1:
-        raise InputError(f"There must be one label a person, not an array of shape {values.shape}.")
+        raise InputError(
+            f"There must be one label a person, not an array of shape {values.shape}."
+        )
     known = ~pd.isna(values)
     classes, positions = np.unique(values[known].tolist(), return_inverse=True)
     numbers = np.full(len(values), UNLABELLED, dtype=np.intp)
@@ -37,12 +39,16 @@ def encode_labels(labels: ArrayLike) -> tuple[NDArray, NDArray[np.intp]]:
 
 
 def as_labels(numbers: NDArray) -> NDArray[np.float64]:
-    """Class numbers as labels that sort in the same order, with NaN for the unlabelled."""
+    """Class numbers as labels that sort in the same order, with NaN for the
+    unlabelled.
+    """
     return np.where(numbers == UNLABELLED, np.nan, numbers)
 
 
 class Classifier(ClassifierMixin):
-    """Gives `predict` and `score` to an estimator that has `classes_` and `predict_proba`."""
+    """Gives `predict` and `score` to an estimator that has `classes_` and
+    `predict_proba`.
+    """
 
     classes_: NDArray
 
@@ -60,6 +66,9 @@ class Classifier(ClassifierMixin):
         if len(numbers) != people:
             raise InputError(f"There are {people} people, but {len(numbers)} labels.")
         if len(classes) < 2:
-            raise InputError(f"A classifier needs 2 or more classes, and the labels hold {len(classes)}.")
+            raise InputError(
+                "A classifier needs 2 or more classes, and the labels hold"
+                f" {len(classes)}."
+            )
         self.classes_ = classes
         return numbers

@@ -1,7 +1,9 @@
-"""Fitted estimators as plain values and arrays, under ids that outlast any renaming of the code.
+"""Fitted estimators as plain values and arrays, under ids that outlast any renaming of
+the code.
 
-A state is {"Id": ..., "Constants": {...}, "Fitted": {...}}. The constants are the estimator's parameters, and every
-number that affects a score is one of those. A change to an id, a parameter or a fitted name needs a migration.
+A state is {"Id": ..., "Constants": {...}, "Fitted": {...}}. The constants are the
+estimator's parameters, and every number that affects a score is one of those. A change
+to an id, a parameter or a fitted name needs a migration.
 """
 
 from collections.abc import Mapping
@@ -18,7 +20,9 @@ _BY_ID: dict[str, type["Savable"]] = {}
 
 
 class Savable(BaseEstimator):
-    """An estimator that can be saved: `class Mine(Savable, saved_as="mine")`, with `export` and `restore`."""
+    """An estimator that can be saved: `class Mine(Savable, saved_as="mine")`, with
+    `export` and `restore`.
+    """
 
     def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -26,11 +30,16 @@ class Savable(BaseEstimator):
             _BY_ID[saved_as] = cls
 
     def export(self) -> dict[str, Any]:
-        """What `fit` learned, by name: JSON values, arrays, tensors, networks and fitted `Savable` parts."""
+        """What `fit` learned, by name: JSON values, arrays, tensors, networks and
+        fitted `Savable` parts.
+        """
         raise NotImplementedError
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
-        """Take back what `export` gave. A tensor comes as an array, and a network as a dictionary of arrays."""
+        """Take back what `export` gave.
+
+        A tensor comes as an array, and a network as a dictionary of arrays.
+        """
         raise NotImplementedError
 
     def constants(self) -> dict[str, Any]:
@@ -41,12 +50,17 @@ class Savable(BaseEstimator):
 
 
 def to_state(estimator: object) -> State:
-    """The state of a fitted estimator. A subclass needs an id of its own, since it may score differently."""
-    saved_as = next((name for name, kind in _BY_ID.items() if kind is type(estimator)), None)
+    """The state of a fitted estimator.
+
+    A subclass needs an id of its own, since it may score differently.
+    """
+    saved_as = next(
+        (name for name, kind in _BY_ID.items() if kind is type(estimator)), None
+    )
     if saved_as is None or not isinstance(estimator, Savable):
         raise InputError(
-            f"{type(estimator).__name__} cannot be saved: it is not one of fcbiotype's own estimators. "
-            "Use those alone, or keep this model with joblib."
+            f"{type(estimator).__name__} cannot be saved: it is not one of fcbiotype's"
+            " own estimators. Use those alone, or keep this model with joblib."
         )
     check_is_fitted(estimator)
     fitted = {name: _plain(value) for name, value in estimator.export().items()}
@@ -60,21 +74,31 @@ def from_state(state: Mapping[str, Any], device: str = "cpu") -> Any:
     estimator = _BY_ID[state["Id"]]()
     # A default must never stand in for a constant that the file lacks.
     if differing := estimator.constants().keys() ^ state["Constants"].keys():
-        raise ValueError(f"the constants of {state['Id']} differ in {', '.join(sorted(differing))}")
+        raise ValueError(
+            f"the constants of {state['Id']} differ in {', '.join(sorted(differing))}"
+        )
     estimator.set_params(**state["Constants"])
     if "device" in estimator.get_params(deep=False):
         estimator.set_params(device=device)
     fitted = {
-        name: from_state(value, device) if isinstance(value, dict) and "Id" in value else value
+        name: (
+            from_state(value, device)
+            if isinstance(value, dict) and "Id" in value
+            else value
+        )
         for name, value in state["Fitted"].items()
     }
     estimator.restore(fitted)
     return estimator
 
 
-def with_weights(network: torch.nn.Module, weights: Mapping[str, Any], device: str) -> Any:
+def with_weights(
+    network: torch.nn.Module, weights: Mapping[str, Any], device: str
+) -> Any:
     """`network`, ready to score, with the weights that were exported."""
-    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    network.load_state_dict(
+        {name: torch.tensor(array) for name, array in weights.items()}
+    )
     return network.to(device).eval()
 
 

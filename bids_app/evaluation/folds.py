@@ -1,4 +1,7 @@
-"""Splits of people into training and held-out sets. A row is a person, so no one is ever on both sides."""
+"""Splits of people into training and held-out sets.
+
+A row is a person, so no one is ever on both sides.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +14,9 @@ from bids_app.errors import InputError
 
 @dataclass(frozen=True)
 class Fold:
-    """Row numbers of the training and held-out people; `repeat` and `fold` count from 1."""
+    """Row numbers of the training and held-out people; `repeat` and `fold` count from
+    1.
+    """
 
     repeat: int
     fold: int
@@ -24,11 +29,16 @@ class Fold:
 
 
 def assign_parts(
-    labels: ArrayLike, parts: int, rng: np.random.Generator, sites: ArrayLike | None = None
+    labels: ArrayLike,
+    parts: int,
+    rng: np.random.Generator,
+    sites: ArrayLike | None = None,
 ) -> NDArray[np.intp]:
-    """Give each person a part from 0 to `parts` - 1, spreading every class, and every site within it, evenly.
+    """Give each person a part from 0 to `parts` - 1, spreading every class, and every
+    site within it, evenly.
 
-    People are shuffled, sorted by class and site, and dealt like cards, so strata of any size work.
+    People are shuffled, sorted by class and site, and dealt like cards, so strata of
+    any size work.
     """
     labels = np.asarray(labels)
     sites = np.zeros(len(labels)) if sites is None else np.asarray(sites)
@@ -39,29 +49,54 @@ def assign_parts(
 
 
 def stratified_folds(
-    labels: ArrayLike, folds: int = 5, repeats: int = 1, seed: int = 0, sites: ArrayLike | None = None
+    labels: ArrayLike,
+    folds: int = 5,
+    repeats: int = 1,
+    seed: int = 0,
+    sites: ArrayLike | None = None,
 ) -> list[Fold]:
-    """Repeated k-fold splits, stratified by class and site. Each repeat holds everyone out once.
+    """Repeated k-fold splits, stratified by class and site.
 
-    With fewer people than folds, each person is a fold. More repeats leave the earlier ones as they were.
+    Each repeat holds everyone out once.
+
+    With fewer people than folds, each person is a fold. More repeats leave the earlier
+    ones as they were.
     """
     folds = min(folds, len(np.asarray(labels)))
     if folds < 2:
         raise InputError("Cross-validation needs at least 2 folds and 2 people.")
-    parts = [assign_parts(labels, folds, np.random.default_rng([seed, repeat]), sites) for repeat in range(repeats)]
-    return [fold for repeat, part in enumerate(parts) for fold in _hold_out_each(part, repeat)]
+    parts = [
+        assign_parts(labels, folds, np.random.default_rng([seed, repeat]), sites)
+        for repeat in range(repeats)
+    ]
+    return [
+        fold
+        for repeat, part in enumerate(parts)
+        for fold in _hold_out_each(part, repeat)
+    ]
 
 
 def site_folds(sites: ArrayLike, repeats: int = 1) -> list[Fold]:
-    """Leave-one-site-out splits, in the order of the sites' names. Repeats differ only in the models' seeds."""
+    """Leave-one-site-out splits, in the order of the sites' names.
+
+    Repeats differ only in the models' seeds.
+    """
     names, part = np.unique(np.asarray(sites), return_inverse=True)
     if len(names) < 2:
-        raise InputError("Leaving one site out needs at least 2 sites. Use stratified folds for a single site.")
+        raise InputError(
+            "Leaving one site out needs at least 2 sites. Use stratified folds for a"
+            " single site."
+        )
     return [fold for repeat in range(repeats) for fold in _hold_out_each(part, repeat)]
 
 
 def _hold_out_each(part: NDArray[np.intp], repeat: int) -> list[Fold]:
     return [
-        Fold(repeat + 1, held + 1, np.flatnonzero(part != held), np.flatnonzero(part == held))
+        Fold(
+            repeat + 1,
+            held + 1,
+            np.flatnonzero(part != held),
+            np.flatnonzero(part == held),
+        )
         for held in range(int(part.max()) + 1)
     ]

@@ -1,4 +1,6 @@
-"""The scripts of one submission: a job array over subjects, a group job, and the script that submits both."""
+"""The scripts of one submission: a job array over subjects, a group job, and the script
+that submits both.
+"""
 
 import hashlib
 import math
@@ -16,7 +18,10 @@ MINUTES_PER_SUBJECT = 15
 
 @dataclass(frozen=True)
 class Resources:
-    """`memory` and `time` go into #SBATCH lines, so they are checked beforehand. Free text is in `sbatch_options`."""
+    """`memory` and `time` go into #SBATCH lines, so they are checked beforehand.
+
+    Free text is in `sbatch_options`.
+    """
 
     cpus: int
     memory: str
@@ -38,26 +43,47 @@ class Submission:
     max_parallel: int | None = None
 
     def job_name(self, level: str) -> str:
-        """The same for all submissions to one output folder, so that an earlier one is found in the queue."""
-        return f"fcbiotype-{level}-{hashlib.sha256(os.fsencode(self.output_dir)).hexdigest()[:8]}"
+        """The same for all submissions to one output folder, so that an earlier one is
+        found in the queue.
+        """
+        digest = hashlib.sha256(os.fsencode(self.output_dir)).hexdigest()
+        return f"fcbiotype-{level}-{digest[:8]}"
 
 
-def split_into_tasks(subjects: Sequence[str], per_task: int, max_tasks: int) -> list[Sequence[str]]:
-    """`per_task` subjects a task, or as many more as it takes to stay within `max_tasks`."""
+def split_into_tasks(
+    subjects: Sequence[str], per_task: int, max_tasks: int
+) -> list[Sequence[str]]:
+    """`per_task` subjects a task, or as many more as it takes to stay within
+    `max_tasks`.
+    """
     size = max(per_task, math.ceil(len(subjects) / max_tasks))
     return [subjects[start : start + size] for start in range(0, len(subjects), size)]
 
 
 def render(submission: Submission, folder: Path) -> dict[str, str]:
     """The scripts by file name, to be written into `folder`."""
-    array = {"participant.sbatch": _participant_script(submission)} if submission.tasks else {}
-    return array | {"group.sbatch": _group_script(submission), "submit.sh": _submit_script(submission, folder)}
+    array = (
+        {"participant.sbatch": _participant_script(submission)}
+        if submission.tasks
+        else {}
+    )
+    return array | {
+        "group.sbatch": _group_script(submission),
+        "submit.sh": _submit_script(submission, folder),
+    }
 
 
 def _participant_script(submission: Submission) -> str:
     tasks, resources = submission.tasks, submission.participant
     throttle = f"%{submission.max_parallel}" if submission.max_parallel else ""
-    call = join([submission.bids_dir, submission.output_dir, "participant", *submission.participant_options])
+    call = join(
+        [
+            submission.bids_dir,
+            submission.output_dir,
+            "participant",
+            *submission.participant_options,
+        ]
+    )
     return _script(
         *_directives(submission.job_name("participant"), resources, len(tasks[0])),
         f"#SBATCH --array=0-{len(tasks) - 1}{throttle}",
@@ -68,19 +94,24 @@ def _participant_script(submission: Submission) -> str:
         ")",
         'read -r -a subjects <<< "${tasks[$SLURM_ARRAY_TASK_ID]}"',
         'echo "Subjects: ${subjects[*]}"',
-        f'exec "${{python[@]}}" -m bids_app {call} --participant-label "${{subjects[@]}}"',
+        f'exec "${{python[@]}}" -m bids_app {call} --participant-label'
+        ' "${subjects[@]}"',
     )
 
 
 def _group_script(submission: Submission) -> str:
-    folders, options = join([submission.bids_dir, submission.output_dir]), join(submission.group_options)
+    folders, options = (
+        join([submission.bids_dir, submission.output_dir]),
+        join(submission.group_options),
+    )
     return _script(
         *_directives(submission.job_name("group"), submission.group, 1),
         "set -eu",
         define_python(submission.container, gpu=submission.group.gpu),
         f"options=({options})",
         "# Lists who is missing. The analysis goes on with the others.",
-        f'"${{python[@]}}" -m bids_app.cli.slurm {folders} --status "${{options[@]}}" || true',
+        f'"${{python[@]}}" -m bids_app.cli.slurm {folders} --status "${{options[@]}}"'
+        " || true",
         f'exec "${{python[@]}}" -m bids_app {folders} group "${{options[@]}}"',
     )
 
@@ -88,7 +119,10 @@ def _group_script(submission: Submission) -> str:
 def _submit_script(submission: Submission, folder: Path) -> str:
     names = f"{submission.job_name('participant')},{submission.job_name('group')}"
     array = [
-        f"array=$({_sbatch(folder, 'participant', '%A_%a', submission.participant)} participant.sbatch)",
+        (
+            f"array=$({_sbatch(folder, 'participant', '%A_%a', submission.participant)}"
+            " participant.sbatch)"
+        ),
         "array=${array%%;*}",  # a cluster's name may follow the number
         f'echo "Submitted job array $array, of {len(submission.tasks)} task(s)."',
     ]
@@ -96,19 +130,24 @@ def _submit_script(submission: Submission, folder: Path) -> str:
     return _script(
         "set -eu",
         f"cd {quote(folder)}",
-        f'queued=$(squeue --noheader --user="$(id -u)" --name={names} --format=%F | sort -u | xargs)',
+        f'queued=$(squeue --noheader --user="$(id -u)" --name={names} --format=%F |'
+        " sort -u | xargs)",
         'if [ -n "$queued" ]; then',
-        '    echo "Error: jobs for this output folder are still in the queue. Wait, or: scancel $queued" >&2',
+        '    echo "Error: jobs for this output folder are still in the queue. Wait, or:'
+        ' scancel $queued" >&2',
         "    exit 1",
         "fi",
         *(array if submission.tasks else []),
-        f"group=$({_sbatch(folder, 'group', '%j', submission.group)}{after_array} group.sbatch)",
+        f"group=$({_sbatch(folder, 'group', '%j', submission.group)}{after_array}"
+        " group.sbatch)",
         'echo "Submitted group job ${group%%;*}. The logs will be in $PWD"',
     )
 
 
 def _sbatch(folder: Path, level: str, job_pattern: str, resources: Resources) -> str:
-    """Paths and free text go on the command line, as #SBATCH lines have no quoting that holds them all."""
+    """Paths and free text go on the command line, as #SBATCH lines have no quoting that
+    holds them all.
+    """
     log = f"{str(folder).replace('%', '%%')}/{level}_{job_pattern}.log"
     return join(["sbatch", "--parsable", f"--output={log}", *resources.sbatch_options])
 

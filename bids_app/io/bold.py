@@ -26,7 +26,10 @@ MAX_FRAMES = 100_000
 
 @dataclass(frozen=True)
 class Part:
-    """Some of an image's locations. Each call of `chunks` yields all their frames, as frames x locations arrays."""
+    """Some of an image's locations.
+
+    Each call of `chunks` yields all their frames, as frames x locations arrays.
+    """
 
     locations: slice
     chunks: Callable[[], Iterator[np.ndarray]]
@@ -45,12 +48,23 @@ class Bold:
     intercept: float = 0.0
 
     def repetition_time(self, sidecars: Sequence[Path]) -> float:
-        """Seconds between frames: from the first of `sidecars` to state them, else from a header with a unit."""
+        """Seconds between frames: from the first of `sidecars` to state them, else from
+        a header with a unit.
+        """
         stated = stated_repetition_time(sidecars)
-        seconds = self.header_repetition_time if stated is None else parse_number(str(stated))
+        seconds = (
+            self.header_repetition_time if stated is None else parse_number(str(stated))
+        )
         if seconds is None or not 0 < seconds <= MAX_REPETITION_TIME:
-            found = "no repetition time with a unit" if seconds is None else f"a repetition time of {seconds:g} s"
-            raise InputError(f'{self.path} has {found}. Put "RepetitionTime", in seconds, in {sidecar_of(self.path)}.')
+            found = (
+                "no repetition time with a unit"
+                if seconds is None
+                else f"a repetition time of {seconds:g} s"
+            )
+            raise InputError(
+                f'{self.path} has {found}. Put "RepetitionTime", in seconds, in'
+                f" {sidecar_of(self.path)}."
+            )
         return seconds
 
 
@@ -60,13 +74,21 @@ def stated_repetition_time(sidecars: Sequence[Path]) -> Any:
 
 
 def open_bold(paths: tuple[Path, ...]) -> Bold:
-    """Read the headers of one NIfTI or CIFTI file, or of a left and a right GIFTI file."""
+    """Read the headers of one NIfTI or CIFTI file, or of a left and a right GIFTI
+    file.
+    """
     if len(paths) == 2:
         bold = _open_gifti(*paths)
     else:
-        bold = _open_cifti(paths[0]) if paths[0].name.endswith(".dtseries.nii") else _open_nifti(paths[0])
+        bold = (
+            _open_cifti(paths[0])
+            if paths[0].name.endswith(".dtseries.nii")
+            else _open_nifti(paths[0])
+        )
     if bold.frames > MAX_FRAMES:
-        raise InputError(f"{bold.path} has {bold.frames:,} frames, over the limit of {MAX_FRAMES:,}.")
+        raise InputError(
+            f"{bold.path} has {bold.frames:,} frames, over the limit of {MAX_FRAMES:,}."
+        )
     return bold
 
 
@@ -74,25 +96,39 @@ def _open_nifti(path: Path) -> Bold:
     image, grid = open_volume(path)
     if len(image.shape) != 4 or image.get_data_dtype().kind not in "iuf":
         raise InputError(
-            f"{path} holds {image.get_data_dtype()} in the shape {image.shape}, not a 4D series of numbers."
+            f"{path} holds {image.get_data_dtype()} in the shape {image.shape}, not a"
+            " 4D series of numbers."
         )
     unit = SECONDS_PER_UNIT.get(image.header.get_xyzt_units()[1])
     seconds = unit and round(float(image.header["pixdim"][4]) * unit, 6)
     data = image.dataobj
     part = Part(slice(None), partial(_nifti_chunks, path, data))
-    return Bold(path, grid, image.shape[3], [part], seconds, float(data.slope), float(data.inter))
+    return Bold(
+        path,
+        grid,
+        image.shape[3],
+        [part],
+        seconds,
+        float(data.slope),
+        float(data.inter),
+    )
 
 
 def _nifti_chunks(path: Path, data: Any) -> Iterator[np.ndarray]:
     voxels, frames = math.prod(data.shape[:3]), data.shape[3]
-    buffer = np.empty((max(1, CHUNK_BYTES // (voxels * data.dtype.itemsize)), voxels), dtype=data.dtype)
+    buffer = np.empty(
+        (max(1, CHUNK_BYTES // (voxels * data.dtype.itemsize)), voxels),
+        dtype=data.dtype,
+    )
     opener: Any = igzip.open if path.suffix == ".gz" else open
     with reading(path, *IMAGE_ERRORS), opener(path, "rb") as stream:
         stream.read(data.offset)
         for start in range(0, frames, len(buffer)):
             chunk = buffer[: frames - start]
             if stream.readinto(chunk.view(np.uint8).reshape(-1).data) < chunk.nbytes:
-                raise EOFError(f"it ends before the {frames} frames that its header promises")
+                raise EOFError(
+                    f"it ends before the {frames} frames that its header promises"
+                )
             yield chunk
         while stream.read(CHUNK_BYTES):  # gzip's checksum comes after the last frame
             pass
@@ -102,7 +138,8 @@ def _open_gifti(left: Path, right: Path) -> Bold:
     (frames, vertices), other = gifti_shape(left), gifti_shape(right)
     if (frames, vertices) != other:
         raise InputError(
-            f"{left} has {frames} frames of {vertices} vertices, but {right} has {other[0]} of {other[1]}."
+            f"{left} has {frames} frames of {vertices} vertices, but {right} has"
+            f" {other[0]} of {other[1]}."
         )
     parts = [
         Part(slice(side * vertices, (side + 1) * vertices), partial(gifti_frames, path))
@@ -112,7 +149,9 @@ def _open_gifti(left: Path, right: Path) -> Bold:
 
 
 def _open_cifti(path: Path) -> Bold:
-    """CIFTI stores each grayordinate's whole series together, so its parts are blocks of grayordinates."""
+    """CIFTI stores each grayordinate's whole series together, so its parts are blocks
+    of grayordinates.
+    """
     time, mesh, data = open_cifti(path)
 
     def block(locations: slice) -> Iterator[np.ndarray]:
@@ -122,4 +161,10 @@ def _open_cifti(path: Path) -> Bold:
     width = max(1, CIFTI_BLOCK_VALUES // len(time))
     blocks = [slice(start, start + width) for start in range(0, len(mesh.keys), width)]
     seconds = float(time.step) if getattr(time, "unit", None) == "SECOND" else None
-    return Bold(path, mesh, len(time), [Part(each, partial(block, each)) for each in blocks], seconds)
+    return Bold(
+        path,
+        mesh,
+        len(time),
+        [Part(each, partial(block, each)) for each in blocks],
+        seconds,
+    )

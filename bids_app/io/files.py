@@ -1,4 +1,6 @@
-"""Reading with errors that name the file, and writing so that a file is whole or absent."""
+"""Reading with errors that name the file, and writing so that a file is whole or
+absent.
+"""
 
 import glob
 import json
@@ -19,12 +21,21 @@ MAX_TEXT_MB = 512
 
 @contextmanager
 def reading(path: Path, *format_errors: type[Exception]) -> Iterator[None]:
-    """Turn a failure to read `path`, or one of its library's `format_errors`, into an `InputError`."""
+    """Turn a failure to read `path`, or one of its library's `format_errors`, into an
+    `InputError`.
+    """
     if path.is_symlink() and not path.exists():
         raise InputError(
-            f"{path} is a link to a file that is not here. In a DataLad data set, run `datalad get` on it."
+            f"{path} is a link to a file that is not here. In a DataLad data set, run"
+            " `datalad get` on it."
         )
-    damage: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, zlib.error, *format_errors)
+    damage: tuple[type[Exception], ...] = (
+        OSError,
+        EOFError,
+        ValueError,
+        zlib.error,
+        *format_errors,
+    )
     try:
         yield
     except InputError:
@@ -34,22 +45,31 @@ def reading(path: Path, *format_errors: type[Exception]) -> Iterator[None]:
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it again as text with the UTF-8 encoding.") from None
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it again as text with the UTF-8 encoding."
+        ) from None
     except damage as error:
         cause = " ".join(str(error).split())
-        raise InputError(f"{path} is damaged, cut off or of another format ({cause}). Copy or make it again.") from None
+        raise InputError(
+            f"{path} is damaged, cut off or of another format ({cause}). Copy or make"
+            " it again."
+        ) from None
 
 
 def read_text(path: Path) -> str:
     with reading(path):
         if path.stat().st_size > MAX_TEXT_MB * 2**20:
-            raise InputError(f"{path} is larger than the {MAX_TEXT_MB} MB limit for a table or sidecar.")
+            raise InputError(
+                f"{path} is larger than the {MAX_TEXT_MB} MB limit for a table or"
+                " sidecar."
+            )
         return path.read_text(encoding="utf-8-sig")
 
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        content = json.loads(read_text(path))  # not orjson: fMRIPrep's sidecars may hold NaN
+        # Not orjson: fMRIPrep's sidecars may hold NaN.
+        content = json.loads(read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     if not isinstance(content, dict):
@@ -68,14 +88,17 @@ def read_sidecar(path: Path) -> dict[str, Any]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Write under a hidden name and rename, which needs no lock and so works on cluster file systems."""
+    """Write under a hidden name and rename, which needs no lock and so works on cluster
+    file systems.
+    """
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(content)
         draft.replace(path)
     except OSError as error:
-        # A job that has just written the same file clears this draft away, and its file serves.
+        # A job that has just written the same file clears this draft away, and its file
+        # serves.
         if not (isinstance(error, FileNotFoundError) and path.exists()):
             if draft.exists():
                 draft.unlink()
@@ -90,7 +113,12 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     """Write JSON. NumPy values are allowed, NaN becomes null, and paths become text."""
-    options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
+    options = (
+        orjson.OPT_INDENT_2
+        | orjson.OPT_SERIALIZE_NUMPY
+        | orjson.OPT_APPEND_NEWLINE
+        | orjson.OPT_NON_STR_KEYS
+    )
     write_bytes(path, orjson.dumps(content, default=plain_value, option=options))
 
 

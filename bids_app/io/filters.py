@@ -13,7 +13,9 @@ from bids_app.settings import Selection
 Filter = tuple[str, list[str | None]]
 INDEX_ENTITIES = ("run", "echo", "res", "cohort")  # BIDS lets these have leading zeros
 # Queries of fMRIPrep's filter files that are about other images than BOLD.
-OTHER_QUERIES = frozenset({"t1w", "t2w", "flair", "fmap", "sbref", "roi", "dwi", "asl", "pet"})
+OTHER_QUERIES = frozenset(
+    {"t1w", "t2w", "flair", "fmap", "sbref", "roi", "dwi", "asl", "pet"}
+)
 NOT_ENTITIES = frozenset({"datatype", "suffix", "extension"})
 
 
@@ -21,21 +23,30 @@ def selected_subjects(root: Path, selection: Selection) -> tuple[list[str], list
     """The labels to process, and those asked for that have no folder."""
     if not selection.participants:
         return subjects_in(root), []
-    present = [label for label in selection.participants if (root / f"sub-{label}").is_dir()]
+    present = [
+        label for label in selection.participants if (root / f"sub-{label}").is_dir()
+    ]
     return present, [label for label in selection.participants if label not in present]
 
 
 def split_space(space: str) -> dict[str, str]:
     """`MNI152NLin6Asym:res-2` as entities."""
     name, *modifiers = space.split(":")
-    if not all(re.fullmatch(r"(res|den|cohort)-\w+", modifier) for modifier in modifiers):
-        raise UsageError(f"--space {space}: only :res-N, :den-N and :cohort-N may follow the name.")
-    return {"space": name.removeprefix("space-")} | dict(modifier.split("-") for modifier in modifiers)
+    if not all(
+        re.fullmatch(r"(res|den|cohort)-\w+", modifier) for modifier in modifiers
+    ):
+        raise UsageError(
+            f"--space {space}: only :res-N, :den-N and :cohort-N may follow the name."
+        )
+    return {"space": name.removeprefix("space-")} | dict(
+        modifier.split("-") for modifier in modifiers
+    )
 
 
 def in_space(file: BidsFile, space: str) -> bool:
     return all(
-        _unpadded(entity, file.get(entity) or "").lower() == _unpadded(entity, label).lower()
+        _unpadded(entity, file.get(entity) or "").lower()
+        == _unpadded(entity, label).lower()
         for entity, label in split_space(space).items()
     )
 
@@ -54,9 +65,15 @@ def _unpadded(entity: str, label: str) -> str:
 
 def _read_filter_file(path: Path) -> list[Filter]:
     content = {name.strip().lower(): value for name, value in read_json(path).items()}
-    query = content.get("bold", {name: value for name, value in content.items() if name not in OTHER_QUERIES})
+    query = content.get(
+        "bold",
+        {name: value for name, value in content.items() if name not in OTHER_QUERIES},
+    )
     if not isinstance(query, dict):
-        raise InputError(f'{path}: "bold" must hold entities, as in {{"bold": {{"acquisition": "mb4"}}}}.')
+        raise InputError(
+            f'{path}: "bold" must hold entities, as in {{"bold": {{"acquisition":'
+            ' "mb4"}}.'
+        )
     keys = _entity_keys()
     filters = []
     for given, value in query.items():
@@ -65,17 +82,28 @@ def _read_filter_file(path: Path) -> list[Filter]:
             continue
         if name not in keys:
             raise InputError(
-                f"{path}: '{given}' is not a BIDS entity. Use names such as session, task, acquisition or run."
+                f"{path}: '{given}' is not a BIDS entity. Use names such as session,"
+                " task, acquisition or run."
             )
         values = value if isinstance(value, list) else [value]
-        filters.append((keys[name], [label for each in values for label in _labels(path, keys[name], each)]))
+        filters.append(
+            (
+                keys[name],
+                [label for each in values for label in _labels(path, keys[name], each)],
+            )
+        )
     return filters
 
 
 def _labels(path: Path, key: str, value: Any) -> list[str | None]:
-    """fMRIPrep's spellings: null for absent, "*" for present, and pybids's Query values."""
+    """fMRIPrep's spellings: null for absent, "*" for present, and pybids's Query
+    values.
+    """
     if isinstance(value, bool | dict | list):
-        raise InputError(f"{path}: the value for '{key}' must be a label, a list of labels, null or \"*\".")
+        raise InputError(
+            f"{path}: the value for '{key}' must be a label, a list of labels, null or"
+            ' "*".'
+        )
     text = f"{value:g}" if isinstance(value, float) else str(value).strip()
     if value is None or "Query.NONE" in text:
         return [None]
@@ -85,7 +113,9 @@ def _labels(path: Path, key: str, value: Any) -> list[str | None]:
 
 
 def _entity_keys() -> dict[str, str]:
-    """Each pybids entity name, and each file-name key, to the key: acquisition and acq both give acq."""
+    """Each pybids entity name, and each file-name key, to the key: acquisition and acq
+    both give acq.
+    """
     from bids.layout import Config
 
     keys = {"cohort": "cohort", "seg": "seg"}

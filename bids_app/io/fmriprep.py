@@ -1,4 +1,6 @@
-"""Finding the preprocessed runs of an fMRIPrep folder, each with its confounds and brain mask."""
+"""Finding the preprocessed runs of an fMRIPrep folder, each with its confounds and
+brain mask.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,11 +11,24 @@ from bids_app.errors import InputError
 from bids_app.io.files import read_json, sidecar_of
 from bids_app.io.filters import in_space, selected_subjects
 from bids_app.io.layout import Layout
-from bids_app.io.names import REPRESENTATION, BidsFile, Entities, stem, subjects_in, without
+from bids_app.io.names import (
+    REPRESENTATION,
+    BidsFile,
+    Entities,
+    stem,
+    subjects_in,
+    without,
+)
 from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Selection
 
-DEFAULT_SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "fsLR", "fsaverage5", "fsaverage")
+DEFAULT_SPACES = (
+    "MNI152NLin2009cAsym",
+    "MNI152NLin6Asym",
+    "fsLR",
+    "fsaverage5",
+    "fsaverage",
+)
 NATIVE_SPACES = (None, "T1w", "anat", "fsnative", "func", "boldref", "run", "sbref")
 VOLUME_EXTENSIONS = (".nii.gz", ".nii")
 INDEXED = r"(?:bold|boldref|desc-brain_mask|timeseries|regressors|hemi-[LR])\.[^/]+"
@@ -44,32 +59,46 @@ class BoldRun:
 class Inventory:
     space: str
     runs: list[BoldRun] = field(default_factory=list)
-    problems: dict[str, str] = field(default_factory=dict)  # by the name of a run or a subject
+    # By the name of a run or a subject.
+    problems: dict[str, str] = field(default_factory=dict)
 
 
 def fmriprep_root(bids_dir: Path) -> Path:
     """BIDS_DIR itself, or the fMRIPrep folder inside it."""
     inside = [bids_dir / "derivatives" / "fmriprep", bids_dir / "fmriprep"]
     if not any(folder.is_dir() for folder in inside):
-        inside = [folder for folder in bids_dir.glob("derivatives/f[mM][rR][iI][pP]rep*") if folder.is_dir()]
+        inside = [
+            folder
+            for folder in bids_dir.glob("derivatives/f[mM][rR][iI][pP]rep*")
+            if folder.is_dir()
+        ]
         if len(inside) > 1:
             raise InputError(
-                f"{bids_dir} holds several fMRIPrep folders. Give one: {', '.join(map(str, sorted(inside)))}."
+                f"{bids_dir} holds several fMRIPrep folders. Give one:"
+                f" {', '.join(map(str, sorted(inside)))}."
             )
     return next((folder for folder in inside if folder.is_dir()), bids_dir)
 
 
 def raw_dataset_around(folder: Path) -> Path | None:
     """The data set whose derivatives/ holds `folder`."""
-    return next((parent.parent for parent in folder.resolve().parents[:2] if parent.name == "derivatives"), None)
+    return next(
+        (
+            parent.parent
+            for parent in folder.resolve().parents[:2]
+            if parent.name == "derivatives"
+        ),
+        None,
+    )
 
 
 def validate_structure(root: Path) -> None:
     description = root / "dataset_description.json"
     if not (description.exists() or description.is_symlink()):
         raise InputError(
-            f"{root} has no dataset_description.json, so it does not look like a BIDS derivatives folder. "
-            "Give the folder that holds the sub-* folders, or pass --skip-bids-validation."
+            f"{root} has no dataset_description.json, so it does not look like a BIDS"
+            " derivatives folder. Give the folder that holds the sub-* folders, or"
+            " pass --skip-bids-validation."
         )
     read_json(description)
 
@@ -79,7 +108,8 @@ def find_runs(root: Path, selection: Selection) -> Inventory:
     if not subjects:
         known = subjects_in(root)
         raise InputError(
-            f"{root} has no folder for sub-{', sub-'.join(absent)}. Its subjects are: {abridged_list(known)}."
+            f"{root} has no folder for sub-{', sub-'.join(absent)}. Its subjects are:"
+            f" {abridged_list(known)}."
             if known
             else f"{root} has no sub-* folders. Give fMRIPrep's output folder."
         )
@@ -89,13 +119,22 @@ def find_runs(root: Path, selection: Selection) -> Inventory:
     for file in everything:
         files.get(file.entities["sub"], []).append(file)
     inventory = Inventory(_choose_space(root, everything, selected, selection.space))
-    inventory.problems = {f"sub-{label}": f"{root} has no folder sub-{label}." for label in absent}
+    inventory.problems = {
+        f"sub-{label}": f"{root} has no folder sub-{label}." for label in absent
+    }
     for subject, found in files.items():
-        bold = [file for file in found if _is_preprocessed(file) and file.path in selected]
+        bold = [
+            file for file in found if _is_preprocessed(file) and file.path in selected
+        ]
         _add_runs(inventory, bold, found, layout)
-        # Without a request by name, a subject that the filters pass over is simply not selected.
-        if not bold and (selection.participants or not any(map(_is_preprocessed, found))):
-            inventory.problems[f"sub-{subject}"] = _nothing_found(root / f"sub-{subject}", found, inventory.space)
+        # Without a request by name, a subject that the filters pass over is simply not
+        # selected.
+        if not bold and (
+            selection.participants or not any(map(_is_preprocessed, found))
+        ):
+            inventory.problems[f"sub-{subject}"] = _nothing_found(
+                root / f"sub-{subject}", found, inventory.space
+            )
     if not inventory.runs and not inventory.problems:
         raise InputError(_nothing_found(root, everything, inventory.space))
     return inventory
@@ -106,14 +145,25 @@ def _is_preprocessed(file: BidsFile) -> bool:
         return False
     if file.extension in VOLUME_EXTENSIONS:
         return file.get("desc") == "preproc"
-    return file.extension in (".func.gii", ".dtseries.nii") and file.get("desc") in (None, "preproc")
+    return file.extension in (".func.gii", ".dtseries.nii") and file.get("desc") in (
+        None,
+        "preproc",
+    )
 
 
-def _choose_space(root: Path, files: list[BidsFile], selected: set[Path], asked: str | None) -> str:
-    bold = [file for file in files if _is_preprocessed(file) and file.get("space") not in NATIVE_SPACES]
+def _choose_space(
+    root: Path, files: list[BidsFile], selected: set[Path], asked: str | None
+) -> str:
+    bold = [
+        file
+        for file in files
+        if _is_preprocessed(file) and file.get("space") not in NATIVE_SPACES
+    ]
     bold = [file for file in bold if file.path in selected] or bold
     present = sorted({file.entities["space"] for file in bold})
-    candidates = [asked] if asked else [*DEFAULT_SPACES, *(present if len(present) == 1 else [])]
+    candidates = (
+        [asked] if asked else [*DEFAULT_SPACES, *(present if len(present) == 1 else [])]
+    )
     for space in candidates:
         for file in bold:
             if in_space(file, space):
@@ -121,11 +171,15 @@ def _choose_space(root: Path, files: list[BidsFile], selected: set[Path], asked:
     raise InputError(_nothing_found(root, files, " or ".join(candidates)))
 
 
-def _add_runs(inventory: Inventory, bold: list[BidsFile], found: list[BidsFile], layout: Layout) -> None:
+def _add_runs(
+    inventory: Inventory, bold: list[BidsFile], found: list[BidsFile], layout: Layout
+) -> None:
     groups: dict[str, list[BidsFile]] = {}
     for file in bold:
         if in_space(file, inventory.space):
-            groups.setdefault(stem(without(file.entities, "hemi", "desc")), []).append(file)
+            groups.setdefault(stem(without(file.entities, "hemi", "desc")), []).append(
+                file
+            )
     for name, group in groups.items():
         try:
             inventory.runs.append(_pair(group, found, layout))
@@ -135,7 +189,9 @@ def _add_runs(inventory: Inventory, bold: list[BidsFile], found: list[BidsFile],
     for file in bold:
         if _scan(file) not in represented:
             siblings = [other for other in bold if _scan(other) == _scan(file)]
-            inventory.problems[_scan(file)] = _nothing_found(file.path.parent / _scan(file), siblings, inventory.space)
+            inventory.problems[_scan(file)] = _nothing_found(
+                file.path.parent / _scan(file), siblings, inventory.space
+            )
 
 
 def _scan(file: BidsFile) -> str:
@@ -149,25 +205,45 @@ def _pair(group: list[BidsFile], found: list[BidsFile], layout: Layout) -> BoldR
     if first.extension == ".func.gii":
         if [file.get("hemi") for file in group] != ["L", "R"]:
             raise InputError(
-                f"{first.path} needs one hemi-L and one hemi-R file, but there is: {abridged_list(f.path.name for f in group)}."
+                f"{first.path} needs one hemi-L and one hemi-R file, but there is:"
+                f" {abridged_list(f.path.name for f in group)}."
             )
     elif len(group) > 1:
-        raise InputError(f"{first.path} and {group[1].path} are the same run. Remove one of them.")
-    tables = [file for file in found if file.suffix in ("timeseries", "regressors") and file.extension == ".tsv"]
+        raise InputError(
+            f"{first.path} and {group[1].path} are the same run. Remove one of them."
+        )
+    tables = [
+        file
+        for file in found
+        if file.suffix in ("timeseries", "regressors") and file.extension == ".tsv"
+    ]
     scan = without(entities, *REPRESENTATION)
     confounds = _companion(tables, scan | {"desc": "confounds"})
     if confounds is None:
         raise InputError(
-            f"{first.path} has no confounds table ({stem(scan)}_desc-confounds_timeseries.tsv) beside it. "
-            "fMRIPrep writes it with --level full."
+            f"{first.path} has no confounds table"
+            f" ({stem(scan)}_desc-confounds_timeseries.tsv) beside it. fMRIPrep writes"
+            " it with --level full."
         )
-    masks = [file for file in found if file.suffix == "mask" and file.extension in VOLUME_EXTENSIONS]
+    masks = [
+        file
+        for file in found
+        if file.suffix == "mask" and file.extension in VOLUME_EXTENSIONS
+    ]
     mask = _companion(masks, entities | {"desc": "brain"})
-    return BoldRun(entities, tuple(file.path for file in group), confounds, mask, _sidecars(group[0], layout))
+    return BoldRun(
+        entities,
+        tuple(file.path for file in group),
+        confounds,
+        mask,
+        _sidecars(group[0], layout),
+    )
 
 
 def _sidecars(file: BidsFile, layout: Layout) -> tuple[Path, ...]:
-    """A query takes longer the larger the data set, and is not needed where the file's own sidecar says all."""
+    """A query takes longer the larger the data set, and is not needed where the file's
+    own sidecar says all.
+    """
     own = sidecar_of(file.path)
     with suppress(InputError):
         if "RepetitionTime" in read_json(own):
@@ -176,38 +252,71 @@ def _sidecars(file: BidsFile, layout: Layout) -> tuple[Path, ...]:
 
 
 def _companion(files: list[BidsFile], entities: Entities) -> Path | None:
-    """The file with these entities. Echoes and parts may share one; `_timeseries` wins over the older `_regressors`."""
-    for wanted in (entities, without(entities, "echo"), without(entities, "echo", "part")):
+    """The file with these entities.
+
+    Echoes and parts may share one; `_timeseries` wins over the older `_regressors`.
+    """
+    for wanted in (
+        entities,
+        without(entities, "echo"),
+        without(entities, "echo", "part"),
+    ):
         if matching := [file.path for file in files if file.entities == wanted]:
             return max(matching)
     return None
 
 
 def _nothing_found(where: Path, files: Sequence[BidsFile], space: str) -> str:
-    sought = f"{where}: no preprocessed BOLD (*_desc-preproc_bold.nii.gz, .func.gii or .dtseries.nii) in {space}"
+    sought = (
+        f"{where}: no preprocessed BOLD (*_desc-preproc_bold.nii.gz, .func.gii or"
+        f" .dtseries.nii) in {space}"
+    )
     bold = [file for file in files if _is_preprocessed(file)]
     if any(file.get("space") not in NATIVE_SPACES for file in bold):
         present = "; ".join(
             f"{entity} {abridged_list(labels)}"
             for entity in ("space", "res", "ses", "task")
-            if (labels := {file.entities[entity] for file in bold if entity in file.entities})
+            if (
+                labels := {
+                    file.entities[entity] for file in bold if entity in file.entities
+                }
+            )
         )
         return (
-            f"{sought} matches the request. What is there: {present}. Change --space or the filters, "
-            "or add the space to fMRIPrep's --output-spaces."
+            f"{sought} matches the request. What is there: {present}. Change --space or"
+            " the filters, or add the space to fMRIPrep's --output-spaces."
         )
     if bold:
         spaces = abridged_list({file.get("space") or "the scanner's" for file in bold})
         return (
-            f"{sought}. It is only in native space ({spaces}). Run fMRIPrep with --output-spaces {DEFAULT_SPACES[0]}."
+            f"{sought}. It is only in native space ({spaces}). Run fMRIPrep with"
+            f" --output-spaces {DEFAULT_SPACES[0]}."
         )
     if any(file.suffix == "boldref" for file in files):
-        return f"{sought}. There are only references, as --level minimal leaves. Run fMRIPrep with --level full."
-    if any(file.suffix == "bold" and "desc" not in file.entities and "space" not in file.entities for file in files):
         return (
-            f"{sought}. This is a raw data set. Run fMRIPrep on it with --output-spaces {DEFAULT_SPACES[0]}, "
-            "and give its output folder."
+            f"{sought}. There are only references, as --level minimal leaves. Run"
+            " fMRIPrep with --level full."
         )
-    if any("atlas" in file.entities or "seg" in file.entities for file in files if file.suffix == "timeseries"):
-        return f"{sought}. It holds parcellated time series, which the group level reads directly."
-    return f"{sought}. There are no BOLD files at all: check that fMRIPrep finished, and ran without --anat-only."
+    if any(
+        file.suffix == "bold"
+        and "desc" not in file.entities
+        and "space" not in file.entities
+        for file in files
+    ):
+        return (
+            f"{sought}. This is a raw data set. Run fMRIPrep on it with --output-spaces"
+            f" {DEFAULT_SPACES[0]}, and give its output folder."
+        )
+    if any(
+        "atlas" in file.entities or "seg" in file.entities
+        for file in files
+        if file.suffix == "timeseries"
+    ):
+        return (
+            f"{sought}. It holds parcellated time series, which the group level reads"
+            " directly."
+        )
+    return (
+        f"{sought}. There are no BOLD files at all: check that fMRIPrep finished, and"
+        " ran without --anat-only."
+    )

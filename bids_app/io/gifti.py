@@ -1,4 +1,7 @@
-"""GIFTI time series, one frame at a time. nibabel holds all frames at once: gigabytes for a long fsaverage run."""
+"""GIFTI time series, one frame at a time.
+
+nibabel holds all frames at once: gigabytes for a long fsaverage run.
+"""
 
 import base64
 from collections.abc import Iterator
@@ -43,7 +46,9 @@ def _decoded(path: Path) -> Iterator[np.ndarray]:
     for number, array in enumerate(_data_arrays(path)):
         if array.get("Encoding") != "GZipBase64Binary" or array.get("Dim1", "1") != "1":
             # Not as fMRIPrep writes them: leave the rarer layouts to nibabel.
-            yield from (np.atleast_2d(each.data.T) for each in read_gifti(path).darrays[number:])
+            yield from (
+                np.atleast_2d(each.data.T) for each in read_gifti(path).darrays[number:]
+            )
             return
         named: Any = data_type_codes.dtype[array.attrib["DataType"]]
         kind = named.newbyteorder(">" if "Big" in array.get("Endian", "") else "<")
@@ -53,6 +58,8 @@ def _decoded(path: Path) -> Iterator[np.ndarray]:
 
 def _data_arrays(path: Path) -> Iterator[etree._Element]:
     with path.open("rb") as stream:
-        for _, array in etree.iterparse(stream, tag="DataArray", huge_tree=True, resolve_entities=False):
+        for _, array in etree.iterparse(
+            stream, tag="DataArray", huge_tree=True, resolve_entities=False
+        ):
             yield array
             array.clear()

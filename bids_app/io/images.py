@@ -1,4 +1,6 @@
-"""Reading single images (atlases and masks), and writing one value a voxel or vertex."""
+"""Reading single images (atlases and masks), and writing one value a voxel or
+vertex.
+"""
 
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +19,13 @@ from bids_app.io.files import reading, write_bytes
 from bids_app.io.geometry import HEMISPHERES, MAX_VOXELS, Geometry, Grid, Mesh
 from bids_app.io.names import parse_name, stem
 
-IMAGE_ERRORS: tuple[Any, ...] = (ImageFileError, HeaderDataError, WrapStructError, ExpatError, isal_zlib.error)
+IMAGE_ERRORS: tuple[Any, ...] = (
+    ImageFileError,
+    HeaderDataError,
+    WrapStructError,
+    ExpatError,
+    isal_zlib.error,
+)
 CIFTI_EXTENSIONS = (".dlabel.nii", ".dscalar.nii", ".dtseries.nii")
 CIFTI_EXTENSION_CODE = 32
 
@@ -29,10 +37,22 @@ def open_volume(path: Path) -> tuple[Any, Grid]:
     if not hasattr(image, "affine") or len(image.shape) < 3 or min(image.shape) < 1:
         raise InputError(f"{path} is not a volume image.")
     if np.prod(image.shape[:3], dtype=float) > MAX_VOXELS:
-        raise InputError(f"{path} has the shape {image.shape}, over the limit of {MAX_VOXELS:,} voxels a frame.")
-    unplaced = isinstance(image, nib.Nifti1Image) and not (image.header["sform_code"] or image.header["qform_code"])
-    if unplaced or not np.isfinite(image.affine).all() or abs(np.linalg.det(image.affine)) < 1e-9:
-        raise InputError(f"{path} has no usable sform or qform, so where its voxels lie is unknown. Repair its header.")
+        raise InputError(
+            f"{path} has the shape {image.shape}, over the limit of {MAX_VOXELS:,}"
+            " voxels a frame."
+        )
+    unplaced = isinstance(image, nib.Nifti1Image) and not (
+        image.header["sform_code"] or image.header["qform_code"]
+    )
+    if (
+        unplaced
+        or not np.isfinite(image.affine).all()
+        or abs(np.linalg.det(image.affine)) < 1e-9
+    ):
+        raise InputError(
+            f"{path} has no usable sform or qform, so where its voxels lie is unknown."
+            " Repair its header."
+        )
     return image, Grid(image.shape[:3], image.affine)
 
 
@@ -40,32 +60,47 @@ def read_volume(path: Path) -> tuple[np.ndarray, Grid]:
     """A 3D image in RAS order, so that no result depends on how its file stores it."""
     image, grid = open_volume(path)
     if np.prod(image.shape[3:]) > 1:
-        raise InputError(f"{path} has the shape {image.shape}, but one 3D volume is needed.")
+        raise InputError(
+            f"{path} has the shape {image.shape}, but one 3D volume is needed."
+        )
     with reading(path, *IMAGE_ERRORS):
         values = np.asarray(image.dataobj).reshape(grid.shape)
     orientation = nib.io_orientation(grid.affine)
     values = nib.apply_orientation(values, orientation)
-    return values, Grid(values.shape, grid.affine @ nib.orientations.inv_ornt_aff(orientation, grid.shape))
+    return values, Grid(
+        values.shape,
+        grid.affine @ nib.orientations.inv_ornt_aff(orientation, grid.shape),
+    )
 
 
 def open_cifti(path: Path) -> tuple[Any, Mesh, Any]:
-    """The first axis, the grayordinates, and a proxy of the data, as first axis x grayordinates.
+    """The first axis, the grayordinates, and a proxy of the data, as first axis x
+    grayordinates.
 
-    It goes through the NIfTI-2 header because `nibabel.load` refuses the zero pixdim of the official Schaefer files.
+    It goes through the NIfTI-2 header because `nibabel.load` refuses the zero pixdim of
+    the official Schaefer files.
     """
     with reading(path, *IMAGE_ERRORS), path.open("rb") as stream:
         header: Any = nib.Nifti2Header.from_fileobj(stream, check=False)
-        described = [each.content for each in header.extensions if each.code == CIFTI_EXTENSION_CODE]
+        described = [
+            each.content
+            for each in header.extensions
+            if each.code == CIFTI_EXTENSION_CODE
+        ]
         axes = _cifti_axes(described[0]) if described else []
         if len(axes) != 2 or not isinstance(axes[1], nib.cifti2.BrainModelAxis):
             raise InputError(f"{path} is not a dense CIFTI-2 file.")
-        proxy = nib.arrayproxy.ArrayProxy(path, header, mmap=False).reshape((len(axes[0]), len(axes[1])))
+        proxy = nib.arrayproxy.ArrayProxy(path, header, mmap=False).reshape(
+            (len(axes[0]), len(axes[1]))
+        )
     return axes[0], Mesh.of_cifti(axes[1]), proxy
 
 
 @lru_cache(maxsize=1)
 def _cifti_axes(xml: bytes) -> list[Any]:
-    """Parsing takes as long as reading the data, and a study's runs mostly have the same XML."""
+    """Parsing takes as long as reading the data, and a study's runs mostly have the
+    same XML.
+    """
     described = nib.cifti2.Cifti2Extension(CIFTI_EXTENSION_CODE, xml).get_object()
     return [described.get_axis(number) for number in described.mapped_indices]
 
@@ -79,11 +114,17 @@ def read_gifti(path: Path) -> Any:
 
 
 def write_image(path_stem: Path, values: np.ndarray, geometry: Geometry) -> list[Path]:
-    """Write `<stem>.nii.gz`, `<stem>.dscalar.nii`, or a `.shape.gii` for each hemisphere, as `geometry` requires."""
+    """Write `<stem>.nii.gz`, `<stem>.dscalar.nii`, or a `.shape.gii` for each
+    hemisphere, as `geometry` requires.
+    """
     if isinstance(geometry, Grid):
         volume = nib.Nifti1Image(values, geometry.affine)
         volume.header.set_xyzt_units("mm")
-        contents = {f"{path_stem.name}.nii.gz": igzip.compress(volume.to_bytes(), compresslevel=1, mtime=0)}
+        contents = {
+            f"{path_stem.name}.nii.gz": igzip.compress(
+                volume.to_bytes(), compresslevel=1, mtime=0
+            )
+        }
     elif geometry.brain_models is not None:
         axes = (nib.cifti2.ScalarAxis([path_stem.name]), geometry.brain_models)
         cifti = nib.Cifti2Image(values[None].astype(np.float32), axes)
@@ -93,7 +134,9 @@ def write_image(path_stem: Path, values: np.ndarray, geometry: Geometry) -> list
         name = parse_name(path_stem.with_name(f"{path_stem.name}.gii"))
         assert name is not None
         contents = {
-            f"{stem({**name.entities, 'hemi': hemi})}_{name.suffix}.shape.gii": _gifti(half, hemi)
+            f"{stem({**name.entities, 'hemi': hemi})}_{name.suffix}.shape.gii": _gifti(
+                half, hemi
+            )
             for hemi, half in zip(HEMISPHERES, np.split(values, 2), strict=True)
         }
     for file_name, content in contents.items():
@@ -102,6 +145,10 @@ def write_image(path_stem: Path, values: np.ndarray, geometry: Geometry) -> list
 
 
 def _gifti(values: np.ndarray, hemi: str) -> bytes:
-    structure = nib.gifti.GiftiMetaData(AnatomicalStructurePrimary="CortexLeft" if hemi == "L" else "CortexRight")
-    array = nib.gifti.GiftiDataArray(values.astype(np.float32), intent="NIFTI_INTENT_SHAPE")
+    structure = nib.gifti.GiftiMetaData(
+        AnatomicalStructurePrimary="CortexLeft" if hemi == "L" else "CortexRight"
+    )
+    array = nib.gifti.GiftiDataArray(
+        values.astype(np.float32), intent="NIFTI_INTENT_SHAPE"
+    )
     return bytes(nib.GiftiImage(meta=structure, darrays=[array]).to_bytes())

@@ -12,15 +12,18 @@ from bids_app.io.names import BidsFile, parse_name
 from bids_app.settings import Selection
 
 if os.path.expanduser("~") == "~":  # noqa: PTH111
-    os.environ["HOME"] = "/nonexistent"  # pybids cannot be imported with no home, as under an unknown user id
+    # pybids cannot be imported with no home, as under an unknown user id.
+    os.environ["HOME"] = "/nonexistent"
 
 from bids.layout import BIDSLayout, BIDSLayoutIndexer, Query
 
 
 class Layout:
-    """An index of the selected subjects' files whose names end in `endings`, a regular expression.
+    """An index of the selected subjects' files whose names end in `endings`, a regular
+    expression.
 
-    Nothing else is indexed, so a call for one subject starts at once in a data set of thousands.
+    Nothing else is indexed, so a call for one subject starts at once in a data set of
+    thousands.
     """
 
     def __init__(self, root: Path, selection: Selection, endings: str) -> None:
@@ -32,31 +35,53 @@ class Layout:
             r"^(?:/[^/]+){5}",  # deeper than sub-X/ses-Y/func/FILE
             rf"/(?![^/]*(?:{endings})$)[^/]*\.[^/]*$",
         ]
-        indexer = BIDSLayoutIndexer(ignore=list(map(re.compile, ignored)), index_metadata=False)
+        indexer = BIDSLayoutIndexer(
+            ignore=list(map(re.compile, ignored)), index_metadata=False
+        )
         config = _config({"sub", *(entity for entity, _ in self._filters)})
-        with warnings.catch_warnings(action="ignore"):  # about the wording of old fMRIPrep's description
-            self._index = BIDSLayout(root, validate=False, config=[config], indexer=indexer)
+        # About the wording of old fMRIPrep's description.
+        with warnings.catch_warnings(action="ignore"):
+            self._index = BIDSLayout(
+                root, validate=False, config=[config], indexer=indexer
+            )
 
     def files(self) -> list[BidsFile]:
         """Every indexed file of a subject, dangling links among them."""
         return self._parsed(self._index.get(return_type="filename", sub=Query.REQUIRED))
 
     def selected(self) -> set[Path]:
-        """Those that fit the sessions, tasks and filter file. The space is left to the caller."""
+        """Those that fit the sessions, tasks and filter file.
+
+        The space is left to the caller.
+        """
         paths = {file.path for file in self.files()}
         for each in self._filters:
-            paths &= set(map(Path, self._index.get(return_type="filename", **_query(each))))
+            paths &= set(
+                map(Path, self._index.get(return_type="filename", **_query(each)))
+            )
         return paths
 
     def sidecars(self, file: BidsFile) -> list[Path]:
         """The JSON files that `file` inherits from, the nearest first."""
         nearest = self._index.get_nearest(
-            file.path, all_=True, suffix=file.suffix, extension=".json", sub=[file.get("sub"), Query.NONE]
+            file.path,
+            all_=True,
+            suffix=file.suffix,
+            extension=".json",
+            sub=[file.get("sub"), Query.NONE],
         )
         named = {Path(path): _entities(Path(path)) for path in nearest}
         # pybids also offers sidecars that are more specific than the file.
-        inherited = [path for path, entities in named.items() if entities.items() <= file.entities.items()]
-        return sorted(inherited, key=lambda path: (len(path.parts), len(named[path])), reverse=True)
+        inherited = [
+            path
+            for path, entities in named.items()
+            if entities.items() <= file.entities.items()
+        ]
+        return sorted(
+            inherited,
+            key=lambda path: (len(path.parts), len(named[path])),
+            reverse=True,
+        )
 
     @staticmethod
     def _parsed(paths: Sequence[str]) -> list[BidsFile]:
@@ -65,12 +90,25 @@ class Layout:
 
 
 def _config(entities: set[str]) -> dict[str, Any]:
-    """pybids's own patterns would also match the names of the folders above, and lack some entities of derivatives."""
+    """pybids's own patterns would also match the names of the folders above, and lack
+    some entities of derivatives.
+    """
     patterns = {
-        entity: rf"[/_]{entity}-{'0*' if entity in INDEX_ENTITIES else ''}([^_./]+)[^/]*$" for entity in entities
+        entity: (
+            rf"[/_]{entity}-{'0*' if entity in INDEX_ENTITIES else ''}([^_./]+)[^/]*$"
+        )
+        for entity in entities
     }
-    patterns |= {"suffix": r"[/_]([A-Za-z0-9]+)\.[^/]+$", "extension": r"/[^/.]+(\.[^/]+)$"}
-    return {"name": "fcbiotype", "entities": [{"name": name, "pattern": text} for name, text in patterns.items()]}
+    patterns |= {
+        "suffix": r"[/_]([A-Za-z0-9]+)\.[^/]+$",
+        "extension": r"/[^/.]+(\.[^/]+)$",
+    }
+    return {
+        "name": "fcbiotype",
+        "entities": [
+            {"name": name, "pattern": text} for name, text in patterns.items()
+        ],
+    }
 
 
 def _query(wanted: Filter) -> dict[str, list[Any]]:
@@ -86,5 +124,9 @@ def _entities(path: Path) -> dict[str, str]:
 
 def _in_own_folder(file: BidsFile) -> bool:
     """A file that was put in another subject's folder is nobody's."""
-    folders = [part for part in file.path.parts[-4:-1] if re.fullmatch(r"sub-[A-Za-z0-9+]+", part)]
+    folders = [
+        part
+        for part in file.path.parts[-4:-1]
+        if re.fullmatch(r"sub-[A-Za-z0-9+]+", part)
+    ]
     return not folders or folders[-1] == f"sub-{file.get('sub')}"

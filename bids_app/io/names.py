@@ -1,4 +1,7 @@
-"""BIDS file names, taken apart and put together. Entities that BIDS does not list are kept."""
+"""BIDS file names, taken apart and put together.
+
+Entities that BIDS does not list are kept.
+"""
 
 import os
 import re
@@ -9,11 +12,52 @@ from pathlib import Path
 Entities = Mapping[str, str]
 # Any other entity goes where "*" stands, among those that describe the acquisition.
 ENTITY_ORDER = (
-    *("sub", "ses", "task", "acq", "ce", "rec", "dir", "run", "echo", "flip", "inv", "mt", "part", "*"),
-    *("hemi", "space", "cohort", "split", "recording", "chunk", "atlas", "seg", "res", "den", "label", "stat", "desc"),
+    *(
+        "sub",
+        "ses",
+        "task",
+        "acq",
+        "ce",
+        "rec",
+        "dir",
+        "run",
+        "echo",
+        "flip",
+        "inv",
+        "mt",
+        "part",
+        "*",
+    ),
+    *(
+        "hemi",
+        "space",
+        "cohort",
+        "split",
+        "recording",
+        "chunk",
+        "atlas",
+        "seg",
+        "res",
+        "den",
+        "label",
+        "stat",
+        "desc",
+    ),
 )
 # What tells apart the files of one scan, as opposed to one scan from another.
-REPRESENTATION = ("hemi", "space", "cohort", "atlas", "seg", "res", "den", "label", "stat", "meas", "desc")
+REPRESENTATION = (
+    "hemi",
+    "space",
+    "cohort",
+    "atlas",
+    "seg",
+    "res",
+    "den",
+    "label",
+    "stat",
+    "meas",
+    "desc",
+)
 NAME = re.compile(r"((?:[a-zA-Z]+-[^_.]+_)+)([a-zA-Z0-9]+)(\..+)")
 SUBJECT_FOLDER = re.compile(r"sub-[A-Za-z0-9+]+")
 
@@ -31,7 +75,9 @@ class BidsFile:
 
 def parse_name(path: Path) -> BidsFile | None:
     # Early fMRIPrep releases gave surface series no suffix.
-    match = NAME.fullmatch(re.sub(r"(_hemi-[LR])\.func\.gii$", r"\1_bold.func.gii", path.name))
+    match = NAME.fullmatch(
+        re.sub(r"(_hemi-[LR])\.func\.gii$", r"\1_bold.func.gii", path.name)
+    )
     if not match:
         return None
     pairs = (pair.split("-", 1) for pair in match[1].rstrip("_").split("_"))
@@ -44,20 +90,32 @@ def without(entities: Entities, *names: str) -> dict[str, str]:
 
 def stem(entities: Entities) -> str:
     """Such as `sub-01_task-rest`."""
-    ordered = sorted(entities, key=lambda name: ENTITY_ORDER.index(name if name in ENTITY_ORDER else "*"))
+    ordered = sorted(
+        entities,
+        key=lambda name: ENTITY_ORDER.index(name if name in ENTITY_ORDER else "*"),
+    )
     return "_".join(f"{name}-{entities[name]}" for name in ordered)
 
 
 @dataclass(frozen=True)
 class RunOutputs:
-    """Where one run's outputs go. `entities` are its source's, less `hemi` and `desc`."""
+    """Where one run's outputs go.
+
+    `entities` are its source's, less `hemi` and `desc`.
+    """
 
     root: Path
     entities: Entities
 
     def path(self, ending: str, **more: str) -> Path:
-        folders = [f"{name}-{self.entities[name]}" for name in ("sub", "ses") if name in self.entities]
-        return self.root.joinpath(*folders, "func", f"{stem({**self.entities, **more})}_{ending}")
+        folders = [
+            f"{name}-{self.entities[name]}"
+            for name in ("sub", "ses")
+            if name in self.entities
+        ]
+        return self.root.joinpath(
+            *folders, "func", f"{stem({**self.entities, **more})}_{ending}"
+        )
 
     def series(self, atlas: str) -> Path:
         return self.path("timeseries.tsv", atlas=atlas, stat="mean")
@@ -77,7 +135,12 @@ class RunOutputs:
 
     @property
     def carpet_before(self) -> Path:
-        return self.root / f"sub-{self.entities['sub']}" / "figures" / f"{stem(self.entities)}_desc-before_carpet.png"
+        return (
+            self.root
+            / f"sub-{self.entities['sub']}"
+            / "figures"
+            / f"{stem(self.entities)}_desc-before_carpet.png"
+        )
 
     @property
     def quality(self) -> Path:
@@ -89,11 +152,17 @@ def subjects_in(root: Path) -> list[str]:
     if not root.is_dir():
         return []
     with os.scandir(root) as entries:
-        return sorted(entry.name[4:] for entry in entries if SUBJECT_FOLDER.fullmatch(entry.name) and entry.is_dir())
+        return sorted(
+            entry.name[4:]
+            for entry in entries
+            if SUBJECT_FOLDER.fullmatch(entry.name) and entry.is_dir()
+        )
 
 
 def files_in(folder: Path, depth: int = 2) -> Iterator[BidsFile]:
-    """The BIDS-named files in `folder` and up to `depth` levels below, dangling links among them."""
+    """The BIDS-named files in `folder` and up to `depth` levels below, dangling links
+    among them.
+    """
     if not folder.is_dir():
         return
     with os.scandir(folder) as listing:
@@ -102,15 +171,27 @@ def files_in(folder: Path, depth: int = 2) -> Iterator[BidsFile]:
         if not entry.is_dir():
             if file := parse_name(Path(entry.path)):
                 yield file
-        elif depth and not entry.name.startswith(".") and entry.name not in ("figures", "log"):
+        elif (
+            depth
+            and not entry.name.startswith(".")
+            and entry.name not in ("figures", "log")
+        ):
             yield from files_in(Path(entry.path), depth - 1)
 
 
 def files_of(root: Path, subject: str) -> list[BidsFile]:
-    return [file for file in files_in(root / f"sub-{subject}") if file.get("sub") == subject]
+    return [
+        file for file in files_in(root / f"sub-{subject}") if file.get("sub") == subject
+    ]
 
 
 def source_name(path: Path) -> str:
-    """A path from its sub-* folder down, so that a sidecar does not give away where the data are kept."""
-    starts = [depth for depth, part in enumerate(path.parts[:-1]) if part == path.name.partition("_")[0]]
+    """A path from its sub-* folder down, so that a sidecar does not give away where the
+    data are kept.
+    """
+    starts = [
+        depth
+        for depth, part in enumerate(path.parts[:-1])
+        if part == path.name.partition("_")[0]
+    ]
     return "/".join(path.parts[starts[-1] :]) if starts else path.name

@@ -1,4 +1,6 @@
-"""Writing tables with their sidecars, and the files that describe the output data set."""
+"""Writing tables with their sidecars, and the files that describe the output data
+set.
+"""
 
 import csv
 import io
@@ -18,31 +20,70 @@ MISSING = "n/a"
 COMMAS_TO_TABS = bytes.maketrans(b",", b"\t")
 # What BIDS has no rule for yet. The validator wants folders without a trailing slash.
 NOT_IN_BIDS = (
-    *("*.html", "logs", "group", "atlases", "figures", "*_timeseries.*", "*_relmat.*", "*_stat-coverage_bold.*"),
+    *(
+        "*.html",
+        "logs",
+        "group",
+        "atlases",
+        "figures",
+        "*_timeseries.*",
+        "*_relmat.*",
+        "*_stat-coverage_bold.*",
+    ),
     *("*_label-lesion_*", "*_outliers.*", "*_motion.*", "*_design.*", "*_qc.*"),
-    *("*_desc-classification_*", "*_desc-biotyping_*", "*_dseg.*", "*_statmap.*", "*_record.json", "*_OUTDATED.txt"),
+    *(
+        "*_desc-classification_*",
+        "*_desc-biotyping_*",
+        "*_dseg.*",
+        "*_statmap.*",
+        "*_record.json",
+        "*_OUTDATED.txt",
+    ),
 )
 
 
 def write_table(
-    path: Path, columns: Any, sidecar: Mapping[str, Any], meanings: Mapping[str, str] | None = None
+    path: Path,
+    columns: Any,
+    sidecar: Mapping[str, Any],
+    meanings: Mapping[str, str] | None = None,
 ) -> None:
     """Write a DataFrame, or a mapping of column names to values, as TSV.
 
-    `sidecar` becomes the JSON beside it, with a description of each of the table's columns that `meanings` has.
+    `sidecar` becomes the JSON beside it, with a description of each of the table's
+    columns that `meanings` has.
     """
     names = list(columns)
-    rows = zip(*([_cell(value) for value in columns[name]] for name in names), strict=True)
-    described = {name: {"Description": meanings[name]} for name in names if meanings and name in meanings}
-    _write_with_sidecar(path, _tsv([names, *rows]), {"Columns": names, **sidecar, **described})
+    rows = zip(
+        *([_cell(value) for value in columns[name]] for name in names), strict=True
+    )
+    described = {
+        name: {"Description": meanings[name]}
+        for name in names
+        if meanings and name in meanings
+    }
+    _write_with_sidecar(
+        path, _tsv([names, *rows]), {"Columns": names, **sidecar, **described}
+    )
 
 
 def write_matrix(
-    path: Path, values: np.ndarray, columns: Sequence[str], sidecar: Mapping[str, Any], *, square: bool = False
+    path: Path,
+    values: np.ndarray,
+    columns: Sequence[str],
+    sidecar: Mapping[str, Any],
+    *,
+    square: bool = False,
 ) -> None:
-    """Write numbers as TSV; a `square` matrix gets its column names down the side too, under `Node`."""
-    # orjson prints floats many times faster than NumPy or pandas, and a JSON array is a row once commas are tabs.
-    rows = [orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] for row in np.ascontiguousarray(values)]
+    """Write numbers as TSV; a `square` matrix gets its column names down the side too,
+    under `Node`.
+    """
+    # orjson prints floats many times faster than NumPy or pandas, and a JSON array is a
+    # row once commas are tabs.
+    rows = [
+        orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+        for row in np.ascontiguousarray(values)
+    ]
     rows = [row.translate(COMMAS_TO_TABS) for row in rows]
     if not np.isfinite(values).all():
         rows = [row.replace(b"null", MISSING.encode()) for row in rows]
@@ -50,25 +91,36 @@ def write_matrix(
     if square:
         sides = _tsv([name] for name in columns).splitlines()
         rows = [side + b"\t" + row for side, row in zip(sides, rows, strict=True)]
-    _write_with_sidecar(path, b"\n".join([_tsv([header]).rstrip(b"\n"), *rows, b""]), {**sidecar, "Columns": header})
+    _write_with_sidecar(
+        path,
+        b"\n".join([_tsv([header]).rstrip(b"\n"), *rows, b""]),
+        {**sidecar, "Columns": header},
+    )
 
 
 def check_format_version(path: Path, sidecar: Mapping[str, Any]) -> None:
     version = sidecar.get("FormatVersion", FORMAT_VERSION)
     if version != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this fcbiotype reads version {FORMAT_VERSION}. Upgrade "
-            "fcbiotype."
+            f"{path} has format version {version}, and this fcbiotype reads version"
+            f" {FORMAT_VERSION}. Upgrade fcbiotype."
         )
 
 
 def describe_dataset(output_dir: Path, source_dir: Path) -> None:
-    """Write dataset_description.json and .bidsignore, unless the folder is another program's."""
+    """Write dataset_description.json and .bidsignore, unless the folder is another
+    program's.
+    """
     path = output_dir / "dataset_description.json"
     if path.exists() and generator_of(output_dir) != "fcbiotype":
-        raise UsageError(f"{output_dir} already holds another data set (see {path.name}). Give a new output folder.")
+        raise UsageError(
+            f"{output_dir} already holds another data set (see {path.name}). Give a new"
+            " output folder."
+        )
     # Once anything real has been written here, the folder is no longer a simulation.
-    simulated = is_simulated(source_dir) and (is_simulated(output_dir) or not path.exists())
+    simulated = is_simulated(source_dir) and (
+        is_simulated(output_dir) or not path.exists()
+    )
     description = {
         "Name": "fcbiotype outputs" + (" of simulated data" if simulated else ""),
         "BIDSVersion": "1.10.0",
@@ -88,7 +140,9 @@ def is_simulated(folder: Path) -> bool:
 def generator_of(folder: Path) -> str | None:
     """The program that made a derivative data set, where its description says."""
     description = _description_of(folder)
-    generators = description.get("GeneratedBy") or [description.get("PipelineDescription")]
+    generators = description.get("GeneratedBy") or [
+        description.get("PipelineDescription")
+    ]
     first = generators[0] if isinstance(generators, list) else generators
     return first.get("Name") if isinstance(first, dict) else None
 

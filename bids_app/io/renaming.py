@@ -22,7 +22,9 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 def swap_in(new: Path, target: Path, spare: Path) -> None:
-    """Put the folder `new` at `target`, and leave what was there at `new` or at `spare`."""
+    """Put the folder `new` at `target`, and leave what was there at `new` or at
+    `spare`.
+    """
     if target.exists():
         if _exchange(new, target):
             return
@@ -31,6 +33,13 @@ def swap_in(new: Path, target: Path, spare: Path) -> None:
 
 
 def _exchange(first: Path, second: Path) -> bool:
-    """Linux swaps two names atomically on local file systems. Python has no call for it."""
+    """Linux swaps two names atomically on local file systems.
+
+    Python has no call for it.
+    """
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    return bool(rename) and rename(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), RENAME_EXCHANGE) == 0  # type: ignore[misc]
+    return (
+        bool(rename)
+        and rename(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), RENAME_EXCHANGE)
+        == 0
+    )  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """fMRIPrep's ITK transforms, applied to points by nitransforms.
 
-The file named from-A_to-B resamples images from A to B, and so carries points from B to A.
+The file named from-A_to-B resamples images from A to B, and so carries points from B to
+A.
 """
 
 import re
@@ -15,13 +16,16 @@ from bids_app.io.files import read_text, reading
 from bids_app.io.geometry import Grid
 
 PointMap = Callable[[np.ndarray], np.ndarray]
-# nitransforms copies and spline-filters all of a field that it is given: over a gigabyte, for a whole head at 1 mm.
+# nitransforms copies and spline-filters all of a field that it is given: over a
+# gigabyte, for a whole head at 1 mm.
 SLAB_VOXELS = 32
 SPLINE_REACH = 8  # voxels, beyond which a cubic spline feels under 0.003% of a value
 
 
 def read_transform(path: Path) -> PointMap:
-    """A function of points x 3 RAS coordinates, from a composite .h5 or an affine .txt."""
+    """A function of points x 3 RAS coordinates, from a composite .h5 or an affine
+    .txt.
+    """
     import h5py
     from nitransforms.io import itk
     from nitransforms.io.base import TransformIOError
@@ -29,14 +33,21 @@ def read_transform(path: Path) -> PointMap:
 
     with reading(path, KeyError, IndexError, TransformIOError):
         if path.suffix == ".h5":
-            with h5py.File(path, "r", locking=False) as file:  # no lock: the input may be read-only
+            # No lock: the input may be read-only.
+            with h5py.File(path, "r", locking=False) as file:
                 parts = itk.ITKCompositeH5.from_h5obj(file)
         else:
-            parts = [itk.ITKLinearTransform.from_string(_in_usual_layout(read_text(path)))]
+            parts = [
+                itk.ITKLinearTransform.from_string(_in_usual_layout(read_text(path)))
+            ]
         if not parts:
             raise ValueError("it holds no transform")
     steps = [
-        Affine(part.to_ras()).map if isinstance(part, itk.ITKLinearTransform) else partial(_displace, part)
+        (
+            Affine(part.to_ras()).map
+            if isinstance(part, itk.ITKLinearTransform)
+            else partial(_displace, part)
+        )
         for part in reversed(parts)  # ITK applies the last of a composite first
     ]
     return chain(steps)
@@ -52,11 +63,18 @@ def chain(steps: Sequence[PointMap]) -> PointMap:
 
 
 def _in_usual_layout(text: str) -> str:
-    """nitransforms reads an affine by line numbers, and takes any kind of transform for one."""
+    """nitransforms reads an affine by line numbers, and takes any kind of transform for
+    one.
+    """
     fields = dict(re.findall(r"^(\w+): *(.*)$", text, re.MULTILINE))
-    if not fields["Transform"].startswith(("AffineTransform", "MatrixOffsetTransformBase")):
+    if not fields["Transform"].startswith(
+        ("AffineTransform", "MatrixOffsetTransformBase")
+    ):
         raise ValueError(f"fMRIPrep writes no {fields['Transform']}")
-    lines = [f"{name}: {fields[name]}" for name in ("Transform", "Parameters", "FixedParameters")]
+    lines = [
+        f"{name}: {fields[name]}"
+        for name in ("Transform", "Parameters", "FixedParameters")
+    ]
     return "\n".join(["#Transform 0", *lines])
 
 

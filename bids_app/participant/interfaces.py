@@ -1,4 +1,6 @@
-"""The denoising steps as nipype interfaces, for this app's workflow or one of your own."""
+"""The denoising steps as nipype interfaces, for this app's workflow or one of your
+own.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -33,11 +35,19 @@ DEFAULTS = Denoising()
 
 
 def _bold_files() -> Any:
-    return InputMultiObject(File(), mandatory=True, desc="a NIfTI or CIFTI series, or a left and a right GIFTI one")
+    return InputMultiObject(
+        File(),
+        mandatory=True,
+        desc="a NIfTI or CIFTI series, or a left and a right GIFTI one",
+    )
 
 
 def _band() -> Any:
-    return traits.Tuple(*DEFAULTS.band_pass, usedefault=True, desc="the low and high edge in Hz; 0 is off")
+    return traits.Tuple(
+        *DEFAULTS.band_pass,
+        usedefault=True,
+        desc="the low and high edge in Hz; 0 is off",
+    )
 
 
 def _arrays(description: str, **options: Any) -> Any:
@@ -47,54 +57,91 @@ def _arrays(description: str, **options: Any) -> Any:
 class _CensorInputs(BaseInterfaceInputSpec):
     bold_files = _bold_files()
     confounds_file = File(mandatory=True, desc="fMRIPrep's confounds table")
-    sidecar_files = traits.List(File(), desc="JSON files with the RepetitionTime (default: the one beside the image)")
-    confounds = traits.List(traits.Str, value=list(DEFAULTS.confounds), usedefault=True, desc="strategies or columns")
+    sidecar_files = traits.List(
+        File(),
+        desc="JSON files with the RepetitionTime (default: the one beside the image)",
+    )
+    confounds = traits.List(
+        traits.Str,
+        value=list(DEFAULTS.confounds),
+        usedefault=True,
+        desc="strategies or columns",
+    )
     band_pass = _band()
-    fd_threshold = traits.Float(DEFAULTS.fd_threshold, usedefault=True, desc="in mm; 0 is off")
-    dummy_scans = traits.Union(None, traits.Int, usedefault=True, desc="None takes those that fMRIPrep flags")
-    min_time = traits.Float(DEFAULTS.min_time, usedefault=True, desc="the seconds that a run must keep")
-    min_dof = traits.Float(DEFAULTS.min_dof, usedefault=True, desc="the degrees of freedom that a run must keep")
+    fd_threshold = traits.Float(
+        DEFAULTS.fd_threshold, usedefault=True, desc="in mm; 0 is off"
+    )
+    dummy_scans = traits.Union(
+        None, traits.Int, usedefault=True, desc="None takes those that fMRIPrep flags"
+    )
+    min_time = traits.Float(
+        DEFAULTS.min_time, usedefault=True, desc="the seconds that a run must keep"
+    )
+    min_dof = traits.Float(
+        DEFAULTS.min_dof,
+        usedefault=True,
+        desc="the degrees of freedom that a run must keep",
+    )
 
 
 class _CensorOutputs(TraitedSpec):
     keep_file = File(exists=True, desc="True for each frame that is kept")
     dummy_file = File(exists=True, desc="True for each dummy frame")
-    displacement_file = File(exists=True, desc="each frame's framewise displacement, in mm")
+    displacement_file = File(
+        exists=True, desc="each frame's framewise displacement, in mm"
+    )
     regressors_file = File(exists=True, desc="frames x regressors")
-    regressor_names = traits.List(traits.Str, desc="the regressors' columns in the confounds table")
+    regressor_names = traits.List(
+        traits.Str, desc="the regressors' columns in the confounds table"
+    )
     repetition_time = traits.Float(desc="in seconds")
     degrees_of_freedom = traits.Float(desc="left after filtering and regression")
     excluded_because = traits.Str(desc="empty, unless the run keeps too little")
 
 
 class Censor(Step):
-    """Choose a run's frames and regressors, and decide on exclusion before any image data is read."""
+    """Choose a run's frames and regressors, and decide on exclusion before any image
+    data is read.
+    """
 
     input_spec = _CensorInputs
     output_spec = _CensorOutputs
 
     def outputs(self, given: Any) -> dict[str, Any]:
-        denoising = Denoising(tuple(given.confounds), given.band_pass, given.fd_threshold, given.dummy_scans)
+        denoising = Denoising(
+            tuple(given.confounds),
+            given.band_pass,
+            given.fd_threshold,
+            given.dummy_scans,
+        )
         bold = open_bold(tuple(map(Path, given.bold_files)))
         own_sidecar = filter(Path.exists, [sidecar_of(bold.path)])
-        repetition_time = bold.repetition_time(list(map(Path, given.sidecar_files or own_sidecar)))
+        repetition_time = bold.repetition_time(
+            list(map(Path, given.sidecar_files or own_sidecar))
+        )
         try:
             check_band(denoising.band_pass, repetition_time)
         except InputError as error:
-            raise InputError(f"{bold.path}: {error}. Lower the edge of --band-pass, or turn it off with 0.") from None
+            raise InputError(
+                f"{bold.path}: {error}. Lower the edge of --band-pass, or turn it off"
+                " with 0."
+            ) from None
         confounds = read_confounds(Path(given.confounds_file), bold.frames, denoising)
         kept, regressors = int(confounds.keep.sum()), len(confounds.names)
-        freedom = degrees_of_freedom(kept, repetition_time, denoising.band_pass, regressors)
+        freedom = degrees_of_freedom(
+            kept, repetition_time, denoising.band_pass, regressors
+        )
         reasons = []
         if kept * repetition_time < given.min_time or kept < MIN_FRAMES:
             reasons.append(
-                f"{kept} of {bold.frames} frames ({kept * repetition_time:g} s) are left, under --min-time "
-                f"{given.min_time:g}"
+                f"{kept} of {bold.frames} frames ({kept * repetition_time:g} s) are"
+                f" left, under --min-time {given.min_time:g}"
             )
         if freedom < given.min_dof:
             reasons.append(
-                f"{freedom:.1f} degrees of freedom are left ({freedom + regressors:.1f} in the band over {kept} "
-                f"frames, less {regressors} regressors), under --min-dof {given.min_dof:g}"
+                f"{freedom:.1f} degrees of freedom are left ({freedom + regressors:.1f}"
+                f" in the band over {kept} frames, less {regressors} regressors), under"
+                f" --min-dof {given.min_dof:g}"
             )
         return {
             "keep_file": self.save("keep", confounds.keep),
@@ -109,30 +156,49 @@ class Censor(Step):
 
 
 class AtlasInputs(BaseInterfaceInputSpec):
-    atlases = InputMultiObject(traits.Str, mandatory=True, desc="built-in names, or paths")
-    space = traits.Str(mandatory=True, desc="the space of the BOLD data, such as MNI152NLin2009cAsym")
-    atlas_dir = Directory(hash_files=False, desc="where fcbiotype-atlases put the Schaefer atlases")
+    atlases = InputMultiObject(
+        traits.Str, mandatory=True, desc="built-in names, or paths"
+    )
+    space = traits.Str(
+        mandatory=True, desc="the space of the BOLD data, such as MNI152NLin2009cAsym"
+    )
+    atlas_dir = Directory(
+        hash_files=False, desc="where fcbiotype-atlases put the Schaefer atlases"
+    )
 
 
 def atlases_of(given: Any) -> list[Atlas]:
-    return [load_atlas(name, given.space, optional_path(given.atlas_dir)) for name in given.atlases]
+    return [
+        load_atlas(name, given.space, optional_path(given.atlas_dir))
+        for name in given.atlases
+    ]
 
 
 class _ParcellateInputs(AtlasInputs):
     bold_files = _bold_files()
     mask_file = File(desc="a brain mask on the grid of a volume")
-    keep_file = File(exists=True, desc="the frames to read (default: all); the others give 0")
-    min_coverage = traits.Float(DEFAULTS.min_coverage, usedefault=True, desc="a parcel with less covered is NaN")
-    excluded_because = traits.Str(desc="if not empty, nothing is read and the output lists are empty")
+    keep_file = File(
+        exists=True, desc="the frames to read (default: all); the others give 0"
+    )
+    min_coverage = traits.Float(
+        DEFAULTS.min_coverage, usedefault=True, desc="a parcel with less covered is NaN"
+    )
+    excluded_because = traits.Str(
+        desc="if not empty, nothing is read and the output lists are empty"
+    )
 
 
 class _ParcellateOutputs(TraitedSpec):
     series_files = _arrays("for each atlas: frames x parcels")
-    coverage_files = _arrays("for each atlas: the fraction of each parcel that has signal")
+    coverage_files = _arrays(
+        "for each atlas: the fraction of each parcel that has signal"
+    )
 
 
 class Parcellate(Step):
-    """Average a run within the parcels of several atlases, in one pass over its data."""
+    """Average a run within the parcels of several atlases, in one pass over its
+    data.
+    """
 
     input_spec = _ParcellateInputs
     output_spec = _ParcellateOutputs
@@ -142,20 +208,33 @@ class Parcellate(Step):
         if given.excluded_because:
             return written
         bold, atlases = open_bold(tuple(map(Path, given.bold_files))), atlases_of(given)
-        keep = np.load(given.keep_file) if given.keep_file else np.ones(bold.frames, dtype=bool)
+        keep = (
+            np.load(given.keep_file)
+            if given.keep_file
+            else np.ones(bold.frames, dtype=bool)
+        )
         in_brain = _brain_mask(optional_path(given.mask_file), bold)
         placed = [atlas.on(bold.geometry, bold.path) for atlas in atlases]
         labelings = [(labels * in_brain).ravel(order="F") for labels, _ in placed]
         totals = [ParcelSums.empty(bold.frames, len(atlas)) for atlas in atlases]
         for part in bold.parts:
-            accumulate(part.chunks, [labels[part.locations] for labels in labelings], keep, totals)
+            accumulate(
+                part.chunks,
+                [labels[part.locations] for labels in labelings],
+                keep,
+                totals,
+            )
         for atlas, total, (_, sizes) in zip(atlases, totals, placed, strict=True):
             coverage = total.counts / np.maximum(sizes, 1)
             _check_covered(bold, atlas, coverage, given.min_coverage)
             means = total.means() * bold.slope + bold.intercept
             means[:, coverage < given.min_coverage] = np.nan
-            written["series_files"].append(self.save(f"atlas-{atlas.name}_series", means))
-            written["coverage_files"].append(self.save(f"atlas-{atlas.name}_coverage", coverage))
+            written["series_files"].append(
+                self.save(f"atlas-{atlas.name}_series", means)
+            )
+            written["coverage_files"].append(
+                self.save(f"atlas-{atlas.name}_coverage", coverage)
+            )
         return written
 
 
@@ -173,7 +252,9 @@ class _BandPassOutputs(TraitedSpec):
 
 
 class BandPass(Step):
-    """Detrend and filter series and regressors alike, or regression would put back what the filter removed."""
+    """Detrend and filter series and regressors alike, or regression would put back what
+    the filter removed.
+    """
 
     input_spec = _BandPassInputs
     output_spec = _BandPassOutputs
@@ -181,10 +262,19 @@ class BandPass(Step):
     def outputs(self, given: Any) -> dict[str, Any]:
         def filtered(path: str) -> str:
             values = np.load(path)
-            keep = np.load(given.keep_file) if given.keep_file else np.ones(len(values), dtype=bool)
-            return self.save(Path(path).stem, band_pass(values, keep, given.repetition_time, given.band_pass))
+            keep = (
+                np.load(given.keep_file)
+                if given.keep_file
+                else np.ones(len(values), dtype=bool)
+            )
+            return self.save(
+                Path(path).stem,
+                band_pass(values, keep, given.repetition_time, given.band_pass),
+            )
 
-        written: dict[str, Any] = {"series_files": list(map(filtered, given.series_files))}
+        written: dict[str, Any] = {
+            "series_files": list(map(filtered, given.series_files))
+        }
         if given.series_files and given.regressors_file:
             written["regressors_file"] = filtered(given.regressors_file)
         return written
@@ -192,7 +282,9 @@ class BandPass(Step):
 
 class _RegressInputs(BaseInterfaceInputSpec):
     series_files = _arrays("each frames x parcels", mandatory=True)
-    regressors_file = File(exists=True, desc="frames x regressors (default: only an intercept)")
+    regressors_file = File(
+        exists=True, desc="frames x regressors (default: only an intercept)"
+    )
 
 
 class _RegressOutputs(TraitedSpec):
@@ -208,7 +300,11 @@ class RegressConfounds(Step):
     def outputs(self, given: Any) -> dict[str, Any]:
         def residuals(path: str) -> str:
             series = np.load(path)
-            regressors = np.load(given.regressors_file) if given.regressors_file else series[:, :0]
+            regressors = (
+                np.load(given.regressors_file)
+                if given.regressors_file
+                else series[:, :0]
+            )
             return self.save(Path(path).stem, regress(series, regressors))
 
         return {"series_files": list(map(residuals, given.series_files))}
@@ -219,13 +315,18 @@ def _brain_mask(path: Path | None, bold: Bold) -> np.ndarray:
         return np.array(True)
     values, grid = read_volume(path)
     if not grid.matches(bold.geometry):
-        raise InputError(f"{path} is not on the voxel grid of {bold.path}. They are not of one run.")
+        raise InputError(
+            f"{path} is not on the voxel grid of {bold.path}. They are not of one run."
+        )
     return grid.resample(values > 0.5, bold.geometry)
 
 
-def _check_covered(bold: Bold, atlas: Atlas, coverage: np.ndarray, min_coverage: float) -> None:
+def _check_covered(
+    bold: Bold, atlas: Atlas, coverage: np.ndarray, min_coverage: float
+) -> None:
     if not ((coverage >= min_coverage) & (coverage > 0)).any():
         raise InputError(
-            f"The atlas {atlas.source} misses {bold.path}: no parcel reaches --min-coverage with a varying signal in "
-            f"the brain mask (the best has {coverage.max():.2f}). Check that both are in {atlas.space}."
+            f"The atlas {atlas.source} misses {bold.path}: no parcel reaches"
+            " --min-coverage with a varying signal in the brain mask (the best has"
+            f" {coverage.max():.2f}). Check that both are in {atlas.space}."
         )

@@ -1,4 +1,6 @@
-"""The participant level's units of work: denoising one run, or mapping a lesion to it."""
+"""The participant level's units of work: denoising one run, or mapping a lesion to
+it.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -62,21 +64,37 @@ def plan_jobs(
 ) -> list[Job]:
     """`atlases` are by their names or paths, from the coarsest to the finest."""
     checksums = {atlas.name: atlas.checksum for atlas in atlases.values()}
-    common = Record("", settings.call.command, settings.call.name, simulated=is_simulated(root))
+    common = Record(
+        "", settings.call.command, settings.call.name, simulated=is_simulated(root)
+    )
     jobs = []
     for run in runs:
         person, search = f"sub-{run.subject}", lesions[run.subject]
         states = {
-            path.relative_to(root).as_posix(): file_state(path, sample=True) for path in (*run.sources, *run.sidecars)
+            path.relative_to(root).as_posix(): file_state(path, sample=True)
+            for path in (*run.sources, *run.sidecars)
         }
         record = replace(
             common,
             step="denoising",
-            settings={**vars(settings.denoising), "atlases": checksums, "simulated": common.simulated},
+            settings={
+                **vars(settings.denoising),
+                "atlases": checksums,
+                "simulated": common.simulated,
+            },
             inputs={person: states},
         )
         place = run_place(settings.output_dir, run.entities)
-        jobs.append(Job(run, place, record, tuple(atlases), settings.atlas_dir, settings.denoising))
+        jobs.append(
+            Job(
+                run,
+                place,
+                record,
+                tuple(atlases),
+                settings.atlas_dir,
+                settings.denoising,
+            )
+        )
         if search.found:
             masks = [source_name(mask.path) for mask in search.found.masks]
             record = replace(
@@ -87,5 +105,7 @@ def plan_jobs(
                 details={"MaskFolder": search.folder, "Masks": masks},
             )
             place = lesion_place(settings.output_dir, run.entities)
-            jobs.append(replace(jobs[-1], place=place, record=record, lesion=search.found))
+            jobs.append(
+                replace(jobs[-1], place=place, record=record, lesion=search.found)
+            )
     return jobs

@@ -1,4 +1,6 @@
-"""The participant level: from fMRIPrep's runs to parcel series, connectomes and lesion overlaps."""
+"""The participant level: from fMRIPrep's runs to parcel series, connectomes and lesion
+overlaps.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +14,11 @@ from bids_app.io.filters import selected_subjects
 from bids_app.io.folders import work_folder
 from bids_app.participant.jobs import Job, Outcome
 from bids_app.participant.planning import Work, find_work
-from bids_app.participant.upkeep import check_dependent_results, retire_stale_results, snapshot
+from bids_app.participant.upkeep import (
+    check_dependent_results,
+    retire_stale_results,
+    snapshot,
+)
 from bids_app.reports.citation import write_citation
 from bids_app.reports.participant import page_path, write_participant_page
 from bids_app.reports.summary import describe_unused
@@ -25,7 +31,18 @@ from bids_app.settings import Denoising, Selection, Settings, field_names
 OPTIONS = (
     *field_names(Selection),
     *field_names(Denoising),
-    *("atlases", "atlas_dir", "lesions", "model", "nprocs", "mem_mb", "work_dir", "plugin_file", "reports", "validate"),
+    *(
+        "atlases",
+        "atlas_dir",
+        "lesions",
+        "model",
+        "nprocs",
+        "mem_mb",
+        "work_dir",
+        "plugin_file",
+        "reports",
+        "validate",
+    ),
 )
 SCORING_OPTIONS = ("device", "participants_file", "recodings", "site_column")
 
@@ -38,11 +55,15 @@ def run(settings: Settings) -> int:
     is_rerun = resume_output(settings.output_dir, settings.call)
     scorer = None
     if settings.model and work.jobs:
-        from bids_app.participant.scoring import ParticipantScorer  # torch is slow to import
+        # torch is slow to import.
+        from bids_app.participant.scoring import ParticipantScorer
 
         scorer = ParticipantScorer.checked(settings, list(work.atlases.values()))
     before = snapshot(settings.output_dir, work.subjects) if is_rerun else {}
-    outcomes = {name: Outcome("failed", problem) for name, problem in work.inventory.problems.items()}
+    outcomes = {
+        name: Outcome("failed", problem)
+        for name, problem in work.inventory.problems.items()
+    }
     if work.jobs:
         claim_output(settings.output_dir, work.root, settings.call)
         outcomes |= _run_jobs(work, settings)
@@ -54,11 +75,19 @@ def run(settings: Settings) -> int:
     if is_rerun:
         notes += check_dependent_results(work, before, settings)
     if work.jobs or is_rerun:
-        write_citation(settings.output_dir, _signatures(work, outcomes, settings.denoising))
+        write_citation(
+            settings.output_dir, _signatures(work, outcomes, settings.denoising)
+        )
     if settings.reports and (work.jobs or is_rerun):
-        undrawn = [subject for subject in work.subjects if not page_path(settings.output_dir, subject).exists()]
+        undrawn = [
+            subject
+            for subject in work.subjects
+            if not page_path(settings.output_dir, subject).exists()
+        ]
         outcomes |= _draw_pages(settings, undrawn)
-    notes += describe_unused(settings.call.unused([*OPTIONS, *(SCORING_OPTIONS if settings.model else ())]))
+    notes += describe_unused(
+        settings.call.unused([*OPTIONS, *(SCORING_OPTIONS if settings.model else ())])
+    )
     return _summarise(settings, outcomes, work.jobs, notes)
 
 
@@ -76,12 +105,16 @@ def _run_jobs(work: Work, settings: Settings) -> dict[str, Outcome]:
         names = " and ".join(atlas.name for atlas in work.atlases.values())
         announce(f"Processing {len(pending)} job(s) with {names}")
         with work_folder(settings.work_dir) as folder:
-            for job, outcome in track(execute(pending, folder, settings), "Participant level", len(pending)):
+            for job, outcome in track(
+                execute(pending, folder, settings), "Participant level", len(pending)
+            ):
                 outcomes[job.name] = outcome
     return outcomes
 
 
-def _signatures(work: Work, outcomes: dict[str, Outcome], denoising: Denoising) -> list[dict]:
+def _signatures(
+    work: Work, outcomes: dict[str, Outcome], denoising: Denoising
+) -> list[dict]:
     if all(outcomes[job.name].status == "failed" for job in work.jobs):
         return []
     return [signature(atlas, denoising) for atlas in work.atlases.values()]
@@ -92,22 +125,32 @@ def _redraw(settings: Settings) -> int:
     if absent or not subjects:
         whose = f" of sub-{', sub-'.join(absent)}" if absent else ""
         raise InputError(
-            f"{settings.output_dir} has no participant outputs{whose} to draw. Run without --reports-only first."
+            f"{settings.output_dir} has no participant outputs{whose} to draw. Run"
+            " without --reports-only first."
         )
     resume_output(settings.output_dir, settings.call)
     failures = _draw_pages(settings, subjects)
     for outcome in failures.values():
         announce(f"Failed: {outcome.message}")
-    notes = describe_unused(settings.call.unused(["reports_only", "participants", "nprocs"]))
-    print("\n".join([*notes, f"Redrew {len(subjects) - len(failures)} page(s) in {settings.output_dir}"]))
+    notes = describe_unused(
+        settings.call.unused(["reports_only", "participants", "nprocs"])
+    )
+    notes.append(
+        f"Redrew {len(subjects) - len(failures)} page(s) in {settings.output_dir}"
+    )
+    print("\n".join(notes))
     return int(bool(failures))
 
 
 def _draw_pages(settings: Settings, subjects: Sequence[str]) -> dict[str, Outcome]:
     """Returns the failures."""
-    ended = run_apart(partial(_draw_page, settings.output_dir), subjects, settings.nprocs)
+    ended = run_apart(
+        partial(_draw_page, settings.output_dir), subjects, settings.nprocs
+    )
     return {
-        f"page of sub-{subject}": Outcome("failed", f"{page_path(settings.output_dir, subject)} could not be drawn.")
+        f"page of sub-{subject}": Outcome(
+            "failed", f"{page_path(settings.output_dir, subject)} could not be drawn."
+        )
         for subject, exit_code in track(ended, "Reports", len(subjects))
         if exit_code
     }
@@ -120,9 +163,18 @@ def _draw_page(output_dir: Path, subject: str) -> None:
         raise SystemExit(str(error)) from None
 
 
-def _summarise(settings: Settings, outcomes: dict[str, Outcome], jobs: Sequence[Job], notes: Sequence[str]) -> int:
+def _summarise(
+    settings: Settings,
+    outcomes: dict[str, Outcome],
+    jobs: Sequence[Job],
+    notes: Sequence[str],
+) -> int:
     for status in ("excluded", "failed"):
-        messages = {name: outcome.message for name, outcome in outcomes.items() if outcome.status == status}
+        messages = {
+            name: outcome.message
+            for name, outcome in outcomes.items()
+            if outcome.status == status
+        }
         for message, names in by_reason(messages).items():
             announce(f"{status.capitalize()}: {names}: {message}")
     runs = Counter(outcomes[job.name].status for job in jobs if not job.lesion)
@@ -131,12 +183,16 @@ def _summarise(settings: Settings, outcomes: dict[str, Outcome], jobs: Sequence[
     for note in notes:
         print(note)
     print(
-        f"Participant level: {runs['done']} run(s) done, {runs['reused']} skipped as already done, "
-        f"{runs['excluded']} excluded, {lesions} lesion(s) mapped, {failed} failed."
+        f"Participant level: {runs['done']} run(s) done, {runs['reused']} skipped as"
+        f" already done, {runs['excluded']} excluded, {lesions} lesion(s) mapped,"
+        f" {failed} failed."
     )
     usable = runs["done"] + runs["reused"]
     if usable or runs["excluded"]:
-        print(f"Results: {settings.output_dir}" + (" (open sub-*.html)" if settings.reports else ""))
+        print(
+            f"Results: {settings.output_dir}"
+            + (" (open sub-*.html)" if settings.reports else "")
+        )
     if runs["excluded"] and not usable:
         announce("No run is left: the quality rules excluded them all.")
     return int(bool(failed) or not usable)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-os.environ["NIPYPE_NO_ET"] = "1"  # nipype would otherwise ask a server for its latest version
+# nipype would otherwise ask a server for its latest version.
+os.environ["NIPYPE_NO_ET"] = "1"
 
 from nipype import Node, Workflow
 from nipype.interfaces.base import (
@@ -38,7 +39,10 @@ FAILURE = "failure.json"
 
 
 class Step(SimpleInterface):
-    """An interface whose `outputs` come from one method. Arrays pass between steps as .npy files."""
+    """An interface whose `outputs` come from one method.
+
+    Arrays pass between steps as .npy files.
+    """
 
     def outputs(self, given: Any) -> dict[str, Any]:
         raise NotImplementedError
@@ -53,9 +57,12 @@ class Step(SimpleInterface):
         try:
             self._results.update(self.outputs(self.inputs))
         except Exception as error:
-            # nipype reduces an exception to its traceback's text, and a file is the one way back from every plugin.
+            # nipype reduces an exception to its traceback's text, and a file is the one
+            # way back from every plugin.
             failure = {
-                "kind": "input" if isinstance(error, InputError) else type(error).__name__,
+                "kind": (
+                    "input" if isinstance(error, InputError) else type(error).__name__
+                ),
                 "message": str(error),
                 "traceback": traceback.format_exc(),
             }

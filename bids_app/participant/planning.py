@@ -1,4 +1,7 @@
-"""What the participant level has to do. Nothing here reads BOLD data whole, or writes."""
+"""What the participant level has to do.
+
+Nothing here reads BOLD data whole, or writes.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -37,7 +40,11 @@ def find_work(settings: Settings) -> Work:
     if settings.validate:
         validate_structure(root)
     subjects, _ = selected_subjects(root, settings.selection)
-    atlases = _load_atlases(settings.atlases, settings.atlas_dir, inventory) if inventory.runs else {}
+    atlases = (
+        _load_atlases(settings.atlases, settings.atlas_dir, inventory)
+        if inventory.runs
+        else {}
+    )
     lesions = find_lesions(root, settings.lesions, subjects, settings.output_dir)
     jobs = plan_jobs(inventory.runs, root, atlases, lesions, settings)
     return Work(root, subjects, inventory, atlases, lesions, jobs)
@@ -46,22 +53,40 @@ def find_work(settings: Settings) -> Work:
 def remaining_work(settings: Settings) -> Remaining:
     work = find_work(settings)
     subjects = work.subjects_with_runs
-    unfinished = {job.run.subject for job in work.jobs if not (result := job.reusable()) or result.why_outdated}
+    unfinished = {
+        job.run.subject
+        for job in work.jobs
+        if not (result := job.reusable()) or result.why_outdated
+    }
     if settings.reports:
-        unfinished |= {subject for subject in subjects if not page_path(settings.output_dir, subject).exists()}
-    return Remaining(work.inventory.space, len(subjects), sorted(unfinished), work.inventory.problems)
+        unfinished |= {
+            subject
+            for subject in subjects
+            if not page_path(settings.output_dir, subject).exists()
+        }
+    return Remaining(
+        work.inventory.space, len(subjects), sorted(unfinished), work.inventory.problems
+    )
 
 
-def _load_atlases(asked: tuple[str, ...], atlas_dir: Path | None, inventory: Inventory) -> dict[str, Atlas]:
-    """All atlases are loaded before any work, so that a missing one stops the call at once."""
+def _load_atlases(
+    asked: tuple[str, ...], atlas_dir: Path | None, inventory: Inventory
+) -> dict[str, Atlas]:
+    """All atlases are loaded before any work, so that a missing one stops the call at
+    once.
+    """
     space = split_space(inventory.space)["space"]
     names = dict.fromkeys(map(canonical, asked or default_atlases(space)))
     try:
         atlases = {name: load_atlas(name, space, atlas_dir) for name in names}
     except InputError as error:
-        raise InputError(f"{error} It was needed for {inventory.runs[0].bold[0]}.") from None
+        raise InputError(
+            f"{error} It was needed for {inventory.runs[0].bold[0]}."
+        ) from None
     for name, count in Counter(atlas.name for atlas in atlases.values()).items():
         if count > 1:
-            sources = " and ".join(atlas.source for atlas in atlases.values() if atlas.name == name)
+            sources = " and ".join(
+                atlas.source for atlas in atlases.values() if atlas.name == name
+            )
             raise UsageError(f"{sources} would both write atlas-{name}. Rename one.")
     return dict(sorted(atlases.items(), key=lambda item: len(item[1])))

@@ -23,9 +23,18 @@ from bids_app.settings import Denoising
 
 
 class _PublishInputs(AtlasInputs):
-    output_dir = Directory(mandatory=True, hash_files=False, desc="the derivatives data set")
-    entities = traits.Dict(traits.Str, traits.Str, mandatory=True, desc="of the run, for the outputs' names")
-    record = traits.Instance(Record, mandatory=True, desc="the command, settings and inputs to record")
+    output_dir = Directory(
+        mandatory=True, hash_files=False, desc="the derivatives data set"
+    )
+    entities = traits.Dict(
+        traits.Str,
+        traits.Str,
+        mandatory=True,
+        desc="of the run, for the outputs' names",
+    )
+    record = traits.Instance(
+        Record, mandatory=True, desc="the command, settings and inputs to record"
+    )
 
 
 class _Published(TraitedSpec):
@@ -34,7 +43,9 @@ class _Published(TraitedSpec):
 
 class _DerivativesInputs(_PublishInputs):
     source_files = traits.List(File(), mandatory=True, desc="to name in the sidecars")
-    denoising = traits.Instance(Denoising, mandatory=True, desc="to state in the sidecars")
+    denoising = traits.Instance(
+        Denoising, mandatory=True, desc="to state in the sidecars"
+    )
     keep_file = File(exists=True, mandatory=True, desc="as from Censor")
     dummy_file = File(exists=True, mandatory=True, desc="as from Censor")
     displacement_file = File(exists=True, mandatory=True, desc="as from Censor")
@@ -49,7 +60,10 @@ class _DerivativesInputs(_PublishInputs):
 
 
 class WriteDerivatives(Step):
-    """Publish a run's series, connectomes and quality figures. The atlases go from the coarsest to the finest."""
+    """Publish a run's series, connectomes and quality figures.
+
+    The atlases go from the coarsest to the finest.
+    """
 
     input_spec = _DerivativesInputs
     output_spec = _Published
@@ -66,25 +80,46 @@ class WriteDerivatives(Step):
             excluded_because=given.excluded_because,
         )
         atlases = atlases_of(given)
-        arrays = zip(atlases, given.raw_files, given.series_files, given.coverage_files, strict=False)
+        arrays = zip(
+            atlases,
+            given.raw_files,
+            given.series_files,
+            given.coverage_files,
+            strict=False,
+        )
         series = [AtlasSeries(atlas, *map(np.load, files)) for atlas, *files in arrays]
         place = run_place(Path(given.output_dir), given.entities)
         with publishing(place, given.record) as draft:
             outputs = RunOutputs(draft.place.root, given.entities)
-            write_run(outputs, frames, atlases, series, given.denoising, list(map(Path, given.source_files)))
+            write_run(
+                outputs,
+                frames,
+                atlases,
+                series,
+                given.denoising,
+                list(map(Path, given.source_files)),
+            )
             draft.details["ExcludedBecause"] = frames.excluded_because or None
             if series:
-                _keep_other_atlases(draft, given.record, atlases, describe_denoising(given.denoising))
+                _keep_other_atlases(
+                    draft, given.record, atlases, describe_denoising(given.denoising)
+                )
         return {"record_file": str(place.path(RECORD))}
 
 
 class _LesionInputs(_PublishInputs):
-    mask_files = traits.List(File(), mandatory=True, desc="one person's masks, under their BIDS names")
-    anatomy_files = traits.List(File(), desc="their T1w images, transforms and surfaces")
+    mask_files = traits.List(
+        File(), mandatory=True, desc="one person's masks, under their BIDS names"
+    )
+    anatomy_files = traits.List(
+        File(), desc="their T1w images, transforms and surfaces"
+    )
 
 
 class WriteLesion(Step):
-    """Bring a person's masks into a run's space, and publish their overlap with each atlas's parcels."""
+    """Bring a person's masks into a run's space, and publish their overlap with each
+    atlas's parcels.
+    """
 
     input_spec = _LesionInputs
     output_spec = _Published
@@ -95,7 +130,9 @@ class WriteLesion(Step):
             for paths in (given.mask_files, given.anatomy_files)
         )
         atlases = atlases_of(given)
-        lesion = map_lesion(LesionSources(masks, anatomy), given.entities.get("ses"), atlases[-1])
+        lesion = map_lesion(
+            LesionSources(masks, anatomy), given.entities.get("ses"), atlases[-1]
+        )
         place = lesion_place(Path(given.output_dir), given.entities)
         with publishing(place, given.record) as draft:
             write_lesion(RunOutputs(draft.place.root, given.entities), lesion, atlases)
@@ -103,8 +140,12 @@ class WriteLesion(Step):
         return {"record_file": str(place.path(RECORD))}
 
 
-def _keep_other_atlases(draft: Draft, record: Record, atlases: Sequence[Atlas], denoising: dict[str, Any]) -> None:
-    """A call adds its atlases to those of earlier calls, so long as the inputs and the denoising are the same."""
+def _keep_other_atlases(
+    draft: Draft, record: Record, atlases: Sequence[Atlas], denoising: dict[str, Any]
+) -> None:
+    """A call adds its atlases to those of earlier calls, so long as the inputs and the
+    denoising are the same.
+    """
     if draft.previous is None:
         return
     (before,), (now,) = draft.previous.record.inputs.values(), record.inputs.values()

@@ -8,11 +8,18 @@ class Remaining:
     space: str
     subjects: int  # how many have a usable run
     unfinished: list[str]  # their labels
-    problems: dict[str, str]  # inputs that no job can process, by the name of a run or a subject
+    # Inputs that no job can process, by the name of a run or a subject.
+    problems: dict[str, str]
 
     def describe(self) -> str:
-        lines = [f"{self.subjects - len(self.unfinished)} of {self.subjects} subject(s) finished, in {self.space}."]
+        lines = [
+            f"{self.subjects - len(self.unfinished)} of {self.subjects} subject(s)"
+            f" finished, in {self.space}."
+        ]
         if self.unfinished:
             lines.append(f"Not finished: sub-{' sub-'.join(self.unfinished)}")
-        lines += [f"Cannot be processed: {name}: {problem}" for name, problem in sorted(self.problems.items())]
+        lines += [
+            f"Cannot be processed: {name}: {problem}"
+            for name, problem in sorted(self.problems.items())
+        ]
         return "\n".join(lines)

@@ -25,12 +25,22 @@ class ParticipantScorer:
     scoring: Scoring
 
     @classmethod
-    def checked(cls, settings: Settings, atlases: Sequence[Atlas]) -> "ParticipantScorer":
+    def checked(
+        cls, settings: Settings, atlases: Sequence[Atlas]
+    ) -> "ParticipantScorer":
         """Refuses a model that does not fit the call, before any run is processed."""
         assert settings.model is not None
         model = read_model(settings.model)
-        scoring = Scoring(model, str(choose_device(settings.device)), settings.atlases, settings.atlas_dir)
-        own = next((atlas for atlas in atlases if atlas.name == model.signature.get("Atlas")), atlases[0])
+        scoring = Scoring(
+            model,
+            str(choose_device(settings.device)),
+            settings.atlases,
+            settings.atlas_dir,
+        )
+        own = next(
+            (atlas for atlas in atlases if atlas.name == model.signature.get("Atlas")),
+            atlases[0],
+        )
         scoring.check(signature(own, settings.denoising), "What this call would write")
         return cls(settings, scoring)
 
@@ -43,22 +53,31 @@ class ParticipantScorer:
                     continue
             except InputError as error:
                 failures[f"scores of sub-{subject}"] = Outcome("failed", str(error))
-            if earlier := read_result(score_place(self.settings.output_dir, subject, self.scoring.model.kind)):
+            if earlier := read_result(
+                score_place(self.settings.output_dir, subject, self.scoring.model.kind)
+            ):
                 withdraw(earlier)
         return failures
 
     def _score(self, subject: str) -> bool:
         """Returns whether there was anything to score."""
         settings, model = self.settings, self.scoring.model
-        selection = replace(settings.selection, participants=(subject,), space=model.signature["Space"])
+        selection = replace(
+            settings.selection, participants=(subject,), space=model.signature["Space"]
+        )
         sources = replace(settings.part(Sources), selection=selection)
         survey = survey_cohort(sources, settings.table, rows_needed=False)
         survey.participants.require()
         _, study = self.scoring.read(survey)
         was_named = bool(settings.selection.participants)
-        if self.scoring.needs_lesions and not (study.lesions or study.refused_lesions or was_named):
+        if self.scoring.needs_lesions and not (
+            study.lesions or study.refused_lesions or was_named
+        ):
             print(f"sub-{subject} has no lesion mask, so is not profiled.")
             return False
         place = score_place(settings.output_dir, subject, model.kind)
-        print_findings(self.scoring.task(study, survey, place, settings.call).carry_out(), place.path())
+        print_findings(
+            self.scoring.task(study, survey, place, settings.call).carry_out(),
+            place.path(),
+        )
         return True

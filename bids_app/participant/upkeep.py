@@ -1,4 +1,6 @@
-"""On a second run: retiring the results that no longer hold, and checking those that drew on them."""
+"""On a second run: retiring the results that no longer hold, and checking those that
+drew on them.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,19 +16,31 @@ from bids_app.results.records import Result, read_results
 from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Settings
 
-# For each subject: which call wrote each of their results, and why it is out of date if it is.
+# For each subject: which call wrote each of their results, and why it is out of date if
+# it is.
 Snapshot = Mapping[str, list[tuple[str, str | None]]]
 
 
 def snapshot(output_dir: Path, subjects: Sequence[str]) -> Snapshot:
     def results(subject: str) -> list[Result]:
-        return [*_run_results(output_dir, subject), *_lesion_results(output_dir, subject)]
+        return [
+            *_run_results(output_dir, subject),
+            *_lesion_results(output_dir, subject),
+        ]
 
-    return {subject: [(each.record.call, each.why_outdated) for each in results(subject)] for subject in subjects}
+    return {
+        subject: [(each.record.call, each.why_outdated) for each in results(subject)]
+        for subject in subjects
+    }
 
 
-def retire_stale_results(work: Work, outcomes: Mapping[str, Outcome], settings: Settings) -> list[str]:
-    """Series are only marked, since their sources may come back. A lesion goes with its mask. Returns notes."""
+def retire_stale_results(
+    work: Work, outcomes: Mapping[str, Outcome], settings: Settings
+) -> list[str]:
+    """Series are only marked, since their sources may come back.
+
+    A lesion goes with its mask. Returns notes.
+    """
     output_dir = settings.output_dir
     statuses = {job.place: outcomes[job.name].status for job in work.jobs}
     stale, withdrawn = [], []
@@ -34,29 +48,52 @@ def retire_stale_results(work: Work, outcomes: Mapping[str, Outcome], settings: 
         for result in _run_results(output_dir, subject):
             if statuses.get(result.place) == "failed":
                 result.mark("The run failed when it was last processed.")
-            elif result.place not in statuses and (change := changed_source(result, work.root)):
+            elif result.place not in statuses and (
+                change := changed_source(result, work.root)
+            ):
                 result.mark(f"They are {change}.")
             stale.append(result)
         search = work.lesions[subject]
         for result in _lesion_results(output_dir, subject):
-            lost_its_mask = result.place not in statuses and search.is_conclusive and not search.agrees_with(result)
+            lost_its_mask = (
+                result.place not in statuses
+                and search.is_conclusive
+                and not search.agrees_with(result)
+            )
             if statuses.get(result.place) == "failed" or lost_its_mask:
                 withdraw(result)
                 withdrawn.append(f"sub-{subject}")
     notes = describe_outdated(stale)
     if withdrawn:
-        notes.append(f"Removed the lesion maps of {abridged_list(set(withdrawn))}, whose masks are gone or refused.")
-    if not settings.selection.participants and (gone := set(subjects_in(output_dir)) - set(work.subjects)):
+        notes.append(
+            f"Removed the lesion maps of {abridged_list(set(withdrawn))}, whose masks"
+            " are gone or refused."
+        )
+    if not settings.selection.participants and (
+        gone := set(subjects_in(output_dir)) - set(work.subjects)
+    ):
         names = abridged_list(f"sub-{subject}" for subject in gone)
-        notes.append(f"{output_dir} also holds {names}, which {work.root} does not. They are kept, and not analysed.")
+        notes.append(
+            f"{output_dir} also holds {names}, which {work.root} does not. They are"
+            " kept, and not analysed."
+        )
     return notes
 
 
-def check_dependent_results(work: Work, before: Snapshot, settings: Settings) -> list[str]:
+def check_dependent_results(
+    work: Work, before: Snapshot, settings: Settings
+) -> list[str]:
     """Mark the scores and group results that this call has outdated. Returns notes."""
-    output_dir, after = settings.output_dir, snapshot(settings.output_dir, work.subjects)
-    changed = [subject for subject in work.subjects if after[subject] != before[subject]]
-    has_scores = any(subject_places(output_dir, subject).scores for subject in work.subjects)
+    output_dir, after = (
+        settings.output_dir,
+        snapshot(settings.output_dir, work.subjects),
+    )
+    changed = [
+        subject for subject in work.subjects if after[subject] != before[subject]
+    ]
+    has_scores = any(
+        subject_places(output_dir, subject).scores for subject in work.subjects
+    )
     if not (has_scores or (changed and (output_dir / "group").is_dir())):
         return []
     # The group level's modules are slow to import, and most calls have no use for them.
@@ -68,12 +105,23 @@ def check_dependent_results(work: Work, before: Snapshot, settings: Settings) ->
         from bids_app.analyses.pages import draw_group_page
 
         draw_group_page(output_dir)
-    scores = read_results([place for each in work.subjects for place in subject_places(output_dir, each).scores])
+    scores = read_results(
+        [
+            place
+            for each in work.subjects
+            for place in subject_places(output_dir, each).scores
+        ]
+    )
     return describe_outdated([*group_results(output_dir), *scores])
 
 
 def _run_results(output_dir: Path, subject: str) -> list[Result]:
-    return read_results([run_place(output_dir, entities) for entities in subject_places(output_dir, subject).runs])
+    return read_results(
+        [
+            run_place(output_dir, entities)
+            for entities in subject_places(output_dir, subject).runs
+        ]
+    )
 
 
 def _lesion_results(output_dir: Path, subject: str) -> list[Result]:

@@ -3,7 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from bids_app.participant.interfaces import BandPass, Censor, Parcellate, RegressConfounds
+from bids_app.participant.interfaces import (
+    BandPass,
+    Censor,
+    Parcellate,
+    RegressConfounds,
+)
 from bids_app.participant.jobs import Job
 from bids_app.participant.nodes import Node, Workflow
 from bids_app.participant.publishers import WriteDerivatives, WriteLesion
@@ -45,13 +50,22 @@ def _denoising_connections(job: Job) -> list[tuple[Node, Node, list[tuple[str, s
     mask = {"mask_file": str(run.mask)} if run.mask else {}
     parcellate = _node(
         "parcellate",
-        Parcellate(bold_files=bold_files, min_coverage=denoising.min_coverage, **mask, **_atlas_inputs(job)),
+        Parcellate(
+            bold_files=bold_files,
+            min_coverage=denoising.min_coverage,
+            **mask,
+            **_atlas_inputs(job),
+        ),
     )
     band_pass = _node("band_pass", BandPass(band_pass=denoising.band_pass))
     regress = _node("regress_confounds", RegressConfounds())
     write = _node(
         "write_derivatives",
-        WriteDerivatives(source_files=list(map(str, run.sources)), denoising=denoising, **_publishing_inputs(job)),
+        WriteDerivatives(
+            source_files=list(map(str, run.sources)),
+            denoising=denoising,
+            **_publishing_inputs(job),
+        ),
     )
     about_frames = _alike(
         *("keep_file", "dummy_file", "displacement_file", "regressor_names"),

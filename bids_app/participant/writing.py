@@ -33,19 +33,26 @@ QUALITY_COLUMNS = {
     "regressors": "Confound regressors",
     "dof": "Kept frames x 2 x repetition time x band width, less the regressors",
     "coverage": "The share of the finest atlas's parcels that have a series",
-    "fd_dvars_before": "Correlation of FD with signal change between kept frames, on the coarsest atlas, "
-    "before denoising",
+    "fd_dvars_before": (
+        "Correlation of FD with signal change between kept frames, on the coarsest"
+        " atlas, before denoising"
+    ),
     "fd_dvars_after": "The same after denoising",
 }
 FRAME_COLUMNS = {
-    "framewise_displacement": "1 where the frame is left out, for motion or as a dummy.",
+    "framewise_displacement": (
+        "1 where the frame is left out, for motion or as a dummy."
+    ),
     "dummy": "1 for a dummy frame.",
 }
 
 
 @dataclass(frozen=True)
 class Frames:
-    """What became of a run's frames. `design` has the kept ones, and the other arrays all."""
+    """What became of a run's frames.
+
+    `design` has the kept ones, and the other arrays all.
+    """
 
     keep: np.ndarray
     dummy: np.ndarray
@@ -86,9 +93,14 @@ def write_run(
     }
     _write_frames(outputs, frames, shared)
     for each in series:
-        _write_atlas(outputs, each, shared | {"Settings": signature(each.atlas, denoising)})
+        _write_atlas(
+            outputs, each, shared | {"Settings": signature(each.atlas, denoising)}
+        )
     if series:
-        write_bytes(outputs.carpet_before, carpet(series[0].raw[frames.keep], series[0].atlas.names, frames.keep))
+        write_bytes(
+            outputs.carpet_before,
+            carpet(series[0].raw[frames.keep], series[0].atlas.names, frames.keep),
+        )
     figures = _quality(frames, series)
     sidecar = {
         "Description": "Quality figures of the run.",
@@ -97,13 +109,24 @@ def write_run(
         "Settings": signature(atlases[0], denoising),
         "ExcludedBecause": frames.excluded_because or None,
     }
-    write_table(outputs.quality, {name: [figures.get(name)] for name in QUALITY_COLUMNS}, sidecar, QUALITY_COLUMNS)
+    write_table(
+        outputs.quality,
+        {name: [figures.get(name)] for name in QUALITY_COLUMNS},
+        sidecar,
+        QUALITY_COLUMNS,
+    )
 
 
 def write_lesion(outputs: RunOutputs, lesion: Lesion, atlases: Sequence[Atlas]) -> None:
     sources = list(map(source_name, lesion.sources))
-    mesh = {"den": "32k"} if outputs.entities["space"] == "fsLR" else {"space": "fsaverage5"}
-    path_stem = outputs.path("mask", label="lesion", **(mesh if isinstance(lesion.geometry, Mesh) else {}))
+    mesh = (
+        {"den": "32k"}
+        if outputs.entities["space"] == "fsLR"
+        else {"space": "fsaverage5"}
+    )
+    path_stem = outputs.path(
+        "mask", label="lesion", **(mesh if isinstance(lesion.geometry, Mesh) else {})
+    )
     images = write_image(path_stem, lesion.inside.astype(np.uint8), lesion.geometry)
     for atlas in atlases:
         sidecar = {
@@ -111,11 +134,18 @@ def write_lesion(outputs: RunOutputs, lesion: Lesion, atlases: Sequence[Atlas]) 
             "Sources": sources,
             "AtlasChecksum": atlas.checksum,
         }
-        columns = {"index": atlas.indices, "name": atlas.names, "overlap": lesion.overlap(atlas)}
+        columns = {
+            "index": atlas.indices,
+            "name": atlas.names,
+            "overlap": lesion.overlap(atlas),
+        }
         write_table(outputs.overlap(atlas.name), columns, sidecar)
     about = {
         "FormatVersion": FORMAT_VERSION,
-        "Description": "The lesion in the run's space, at the resolution at which its overlap was measured.",
+        "Description": (
+            "The lesion in the run's space, at the resolution at which its overlap was"
+            " measured."
+        ),
         "Type": "Lesion",
         "Sources": sources,
         "Images": [image.name for image in images],
@@ -125,26 +155,66 @@ def write_lesion(outputs: RunOutputs, lesion: Lesion, atlases: Sequence[Atlas]) 
 
 
 def _write_frames(outputs: RunOutputs, frames: Frames, shared: dict[str, Any]) -> None:
-    flags = {"framewise_displacement": (~frames.keep).astype(int), "dummy": frames.dummy.astype(int)}
+    flags = {
+        "framewise_displacement": (~frames.keep).astype(int),
+        "dummy": frames.dummy.astype(int),
+    }
     about = {"Description": "One row for each frame of the source image."}
     write_table(outputs.path("outliers.tsv"), flags, about | shared, FRAME_COLUMNS)
-    about = {"Description": "fMRIPrep's framewise displacement, in mm, for each frame of the source image."}
-    write_table(outputs.path("motion.tsv"), {"framewise_displacement": frames.displacement}, about | shared)
+    about = {
+        "Description": (
+            "fMRIPrep's framewise displacement, in mm, for each frame of the source"
+            " image."
+        )
+    }
+    write_table(
+        outputs.path("motion.tsv"),
+        {"framewise_displacement": frames.displacement},
+        about | shared,
+    )
     if frames.design is not None:
         design = np.column_stack([frames.design, np.ones(len(frames.design))])
-        about = {"Description": "The regressors as they were removed: filtered like the signal, at the kept frames."}
-        write_matrix(outputs.path("design.tsv"), design, [*frames.regressor_names, "intercept"], about | shared)
+        about = {
+            "Description": (
+                "The regressors as they were removed: filtered like the signal, at the"
+                " kept frames."
+            )
+        }
+        write_matrix(
+            outputs.path("design.tsv"),
+            design,
+            [*frames.regressor_names, "intercept"],
+            about | shared,
+        )
 
 
-def _write_atlas(outputs: RunOutputs, series: AtlasSeries, shared: dict[str, Any]) -> None:
+def _write_atlas(
+    outputs: RunOutputs, series: AtlasSeries, shared: dict[str, Any]
+) -> None:
     name, parcels = series.atlas.name, series.atlas.names
     about = {"Description": "Denoised parcel means at the kept frames."}
-    write_matrix(outputs.series(name), series.denoised.astype(np.float32), parcels, about | shared)
+    write_matrix(
+        outputs.series(name),
+        series.denoised.astype(np.float32),
+        parcels,
+        about | shared,
+    )
     about = {"Description": "Pearson correlations between parcels."}
     connectome = pearson(series.denoised).round(CORRELATION_DECIMALS)
-    write_matrix(outputs.connectome(name), connectome, parcels, about | shared, square=True)
-    about = {"Description": "The fraction of each parcel that is in the brain mask and has a finite, varying signal."}
-    write_table(outputs.coverage(name), {"Node": parcels, "coverage": series.coverage}, about | shared)
+    write_matrix(
+        outputs.connectome(name), connectome, parcels, about | shared, square=True
+    )
+    about = {
+        "Description": (
+            "The fraction of each parcel that is in the brain mask and has a finite,"
+            " varying signal."
+        )
+    }
+    write_table(
+        outputs.coverage(name),
+        {"Node": parcels, "coverage": series.coverage},
+        about | shared,
+    )
 
 
 def _quality(frames: Frames, series: Sequence[AtlasSeries]) -> dict[str, Any]:

@@ -21,9 +21,13 @@ STYLE = {
 
 
 def draw(
-    paint: Callable[[matplotlib.figure.Figure], object], caption: str, size: tuple[float, float] = (9, 3.5)
+    paint: Callable[[matplotlib.figure.Figure], object],
+    caption: str,
+    size: tuple[float, float] = (9, 3.5),
 ) -> Figure:
-    """Call `paint` on a new figure of `size` inches, and return it as a captioned PNG."""
+    """Call `paint` on a new figure of `size` inches, and return it as a captioned
+    PNG.
+    """
     picture = io.BytesIO()
     with mpl.rc_context(STYLE):  # type: ignore[arg-type]
         figure = matplotlib.figure.Figure(figsize=size, dpi=105, layout="constrained")

@@ -1,4 +1,7 @@
-"""group.html, drawn from the records and outputs of the group level. It opens with the findings in plain words."""
+"""group.html, drawn from the records and outputs of the group level.
+
+It opens with the findings in plain words.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,16 +14,26 @@ from bids_app.results.findings import Findings
 from bids_app.results.records import Result
 
 Sections = Callable[[Path], list[Section]]
-UNCHECKED = "Release {} wrote this result and kept no record of its inputs, so they may have changed since."
+UNCHECKED = (
+    "Release {} wrote this result and kept no record of its inputs, so they may have"
+    " changed since."
+)
 
 
-def write_group_page(output_dir: Path, results: Sequence[Result], sections_of: Mapping[str, Sections]) -> None:
-    """`sections_of` draws a result's folder, by the step that wrote it. Outdated results are only named."""
+def write_group_page(
+    output_dir: Path, results: Sequence[Result], sections_of: Mapping[str, Sections]
+) -> None:
+    """`sections_of` draws a result's folder, by the step that wrote it.
+
+    Outdated results are only named.
+    """
     from bids_app.reports import quality  # matplotlib is slow to import
 
     steps = [*sections_of, "scores"]
     current = [result for result in results if not result.why_outdated]
-    analysed = [result for step in steps for result in current if result.record.step == step]
+    analysed = [
+        result for step in steps for result in current if result.record.step == step
+    ]
     sections = [_findings(result) for result in analysed]
     if outdated := describe_outdated(results):
         sections.insert(0, Section("Out of date", [*outdated]))
@@ -31,7 +44,12 @@ def write_group_page(output_dir: Path, results: Sequence[Result], sections_of: M
         if result.record.step in sections_of:
             sections += _drawn(sections_of[result.record.step], result)
     simulated = any(result.record.simulated for result in current)
-    write_page(output_dir / "group.html", "fcbiotype group report", sections, simulated=simulated)
+    write_page(
+        output_dir / "group.html",
+        "fcbiotype group report",
+        sections,
+        simulated=simulated,
+    )
 
 
 def _findings(result: Result) -> Section:

@@ -1,4 +1,7 @@
-"""Self-contained HTML pages, built from sections. All text is escaped, so a label with markup stays text."""
+"""Self-contained HTML pages, built from sections.
+
+All text is escaped, so a label with markup stays text.
+"""
 
 import base64
 from collections.abc import Sequence
@@ -27,7 +30,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class TableBlock:
-    rows: Sequence[Sequence[str]]  # formatted cells; the first row is the header. A long table is folded.
+    # Formatted cells; the first row is the header. A long table is folded.
+    rows: Sequence[Sequence[str]]
     caption: str
 
 
@@ -47,11 +51,19 @@ def data_address(content: bytes, media_type: str) -> str:
 @cache
 def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("bids_app.reports")
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(name)
+    return jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    ).get_template(name)
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section], *, simulated: bool) -> None:
+def write_page(
+    path: Path, title: str, sections: Sequence[Section], *, simulated: bool
+) -> None:
     page = template("page.html").render(
-        title=title, sections=sections, simulated=simulated, version=__version__, max_rows=MAX_ROWS_UNFOLDED
+        title=title,
+        sections=sections,
+        simulated=simulated,
+        version=__version__,
+        max_rows=MAX_ROWS_UNFOLDED,
     )
     write_text(path, page)

@@ -21,7 +21,9 @@ def sections(folder: Path) -> list[Section]:
     used = np.array(people.texts("used")) == "yes"
     listed = [
         list(row)
-        for row in zip(*map(people.texts, ("participant_id", "used", "reason")), strict=True)
+        for row in zip(
+            *map(people.texts, ("participant_id", "used", "reason")), strict=True
+        )
         if row[2] != "n/a"
     ]
     blocks: Blocks = [
@@ -31,14 +33,18 @@ def sections(folder: Path) -> list[Section]:
     if listed:
         blocks.append(
             TableBlock(
-                [["Person", "Used at all", "Reason"], *listed], "Who is missing from an analysis or the table, and why."
+                [["Person", "Used at all", "Reason"], *listed],
+                "Who is missing from an analysis or the table, and why.",
             )
         )
     motion = people.numbers(["mean_fd"])[:, 0]
     if np.isfinite(motion[used]).any():
         blocks += _motion_by_group(people, np.where(used, motion, np.nan))
     else:
-        blocks.append("Head motion is not known for these series, so its part in the results cannot be checked.")
+        blocks.append(
+            "Head motion is not known for these series, so its part in the results"
+            " cannot be checked."
+        )
     if (folder / "qcfc.tsv").exists():
         blocks.append(_motion_and_connectivity(folder / "qcfc.tsv"))
     return [Section("Quality", blocks)]
@@ -48,14 +54,20 @@ def _motion_by_group(people: TextTable, motion: np.ndarray) -> list[Figure]:
     panels = {}
     for title, column in (("class", "label"), ("site", "site")):
         names = np.where(np.isfinite(motion), people.texts(column), "n/a")
-        groups = {str(name): motion[names == name] for name in np.unique(names) if name != "n/a"}
+        groups = {
+            str(name): motion[names == name]
+            for name in np.unique(names)
+            if name != "n/a"
+        }
         if 1 < len(groups) <= MAX_GROUPS:
             panels[title] = groups
     panels = panels or {"cohort": {"everyone": motion[np.isfinite(motion)]}}
 
     def paint(figure: Any) -> None:
         for axes, (title, groups) in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+            figure.subplots(1, len(panels), squeeze=False)[0],
+            panels.items(),
+            strict=True,
         ):
             labels = [f"{name[:24]} ({len(values)})" for name, values in groups.items()]
             axes.boxplot(
@@ -69,27 +81,37 @@ def _motion_by_group(people: TextTable, motion: np.ndarray) -> list[Figure]:
             axes.set(xlabel="Mean framewise displacement (mm)", title=f"By {title}")
             axes.invert_yaxis()
 
-    p_values = {title: motion_association(*_long_form(groups)) for title, groups in panels.items()}
+    p_values = {
+        title: motion_association(*_long_form(groups))
+        for title, groups in panels.items()
+    }
     tests = "".join(
-        f" Difference by {title}: Kruskal-Wallis p = {p:.2g}." for title, p in p_values.items() if np.isfinite(p)
+        f" Difference by {title}: Kruskal-Wallis p = {p:.2g}."
+        for title, p in p_values.items()
+        if np.isfinite(p)
     )
     height = 1.8 + 0.2 * max(map(len, panels.values()))
     return [
         draw(
             paint,
-            "Head motion, with the number of people. Classes that move differently can be told apart by "
-            f"motion alone.{tests}",
+            "Head motion, with the number of people. Classes that move differently can"
+            f" be told apart by motion alone.{tests}",
             (9, height),
         )
     ]
 
 
 def _long_form(groups: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    return np.repeat(list(groups), list(map(len, groups.values()))), np.concatenate(list(groups.values()))
+    return np.repeat(list(groups), list(map(len, groups.values()))), np.concatenate(
+        list(groups.values())
+    )
 
 
 def _motion_and_connectivity(path: Path) -> Figure:
-    correlations, people = read_table(path).numbers(["r"])[:, 0], read_sidecar(path)["People"]
+    correlations, people = (
+        read_table(path).numbers(["r"])[:, 0],
+        read_sidecar(path)["People"],
+    )
     correlations = correlations[np.isfinite(correlations)]
     # Pearson's r between unrelated normal variables.
     chance = stats.beta(people / 2 - 1, people / 2 - 1, loc=-1, scale=2)
@@ -99,11 +121,15 @@ def _motion_and_connectivity(path: Path) -> Figure:
         axes.hist(correlations, bins=60, density=True, label="Observed")
         span = np.linspace(chance.ppf(0.0005), chance.ppf(0.9995), 200)
         axes.plot(span, chance.pdf(span), color="black", label="Expected if unrelated")
-        axes.set(xlabel="Correlation of a connection with mean framewise displacement", ylabel="Density")
+        axes.set(
+            xlabel="Correlation of a connection with mean framewise displacement",
+            ylabel="Density",
+        )
         axes.legend()
 
     caption = (
-        f"Motion and connectivity across {people} people (QC-FC). The median absolute correlation is "
-        f"{np.median(np.abs(correlations)):.3f}; chance alone would give {chance.ppf(0.75):.3f}."
+        f"Motion and connectivity across {people} people (QC-FC). The median absolute"
+        f" correlation is {np.median(np.abs(correlations)):.3f}; chance alone would"
+        f" give {chance.ppf(0.75):.3f}."
     )
     return draw(paint, caption, (7, 2.8))

@@ -17,9 +17,16 @@ def print_findings(findings: Findings, folder: Path) -> None:
     if rows := findings.table[: MAX_ROWS + 1]:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += [
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+            "  ".join(
+                cell.ljust(width) for cell, width in zip(row, widths, strict=True)
+            ).rstrip()
+            for row in rows
         ]
-        lines += [f"... and {len(findings.table) - len(rows)} more rows"] if len(findings.table) > len(rows) else []
+        lines += (
+            [f"... and {len(findings.table) - len(rows)} more rows"]
+            if len(findings.table) > len(rows)
+            else []
+        )
         lines.append("")
     lines += [
         textwrap.fill(sentence, WIDTH, break_long_words=False, break_on_hyphens=False)
@@ -31,13 +38,20 @@ def print_findings(findings: Findings, folder: Path) -> None:
 
 def describe_left_out(reasons: dict[str, str]) -> list[str]:
     """One line for each reason, with the people that it applies to."""
-    return [f"Left out: {people}: {reason}" for reason, people in by_reason(reasons).items()]
+    return [
+        f"Left out: {people}: {reason}" for reason, people in by_reason(reasons).items()
+    ]
 
 
 def describe_outdated(results: Sequence[Result]) -> list[str]:
-    reasons = {str(result.place): reason for result in results if (reason := result.why_outdated)}
+    reasons = {
+        str(result.place): reason
+        for result in results
+        if (reason := result.why_outdated)
+    }
     return [
-        f"Out of date, and no longer shown: {places}. {reason} The files are kept until that step is run again."
+        f"Out of date, and no longer shown: {places}. {reason} The files are kept until"
+        " that step is run again."
         for reason, places in by_reason(reasons).items()
     ]
 

@@ -18,7 +18,9 @@ TEXT_COLUMNS = (
 def read_output(folder: Path, name: str) -> pd.DataFrame:
     with reading(path := folder / f"{name}.tsv"):
         types = dict.fromkeys(TEXT_COLUMNS, str)
-        return pd.read_csv(path, sep="\t", dtype=types, keep_default_na=False, na_values=MISSING)
+        return pd.read_csv(
+            path, sep="\t", dtype=types, keep_default_na=False, na_values=MISSING
+        )
 
 
 def cell(value: object, form: str = ".3f") -> str:

@@ -1,1 +1,3 @@
-"""Results on disk: each published whole with a record of how it was made, and saved models with their migrations."""
+"""Results on disk: each published whole with a record of how it was made, and saved
+models with their migrations.
+"""

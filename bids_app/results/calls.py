@@ -9,7 +9,9 @@ from bids_app.settings import Call
 
 
 def resume_output(output_dir: Path, call: Call) -> bool:
-    """If earlier calls have written here, log this one and complete what they left half done. Returns whether so."""
+    """If earlier calls have written here, log this one and complete what they left half
+    done. Returns whether so.
+    """
     if generator_of(output_dir) != "fcbiotype":
         return False
     _log(output_dir, call)
@@ -18,7 +20,10 @@ def resume_output(output_dir: Path, call: Call) -> bool:
 
 
 def claim_output(output_dir: Path, source_dir: Path, call: Call) -> None:
-    """Make the folder a data set of ours. This waits until a call is known to be sound."""
+    """Make the folder a data set of ours.
+
+    This waits until a call is known to be sound.
+    """
     describe_dataset(output_dir, source_dir)
     _log(output_dir, call)
 

@@ -1,4 +1,6 @@
-"""An analysis's results in plain words, for the closing summary, the pages and the methods text."""
+"""An analysis's results in plain words, for the closing summary, the pages and the
+methods text.
+"""
 
 from dataclasses import asdict, dataclass, field
 
@@ -11,13 +13,17 @@ from bids_app.results.places import FINDINGS, Place
 class Findings:
     title: str  # such as "Classification of diagnosis"
     sentences: list[str]
-    table: list[list[str]] = field(default_factory=list)  # formatted cells; the first row is the header
+    # Formatted cells; the first row is the header.
+    table: list[list[str]] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # person: why
     methods: str = ""  # a Markdown paragraph, written from the settings used
     references: list[str] = field(default_factory=list)
 
     def save(self, place: Place) -> None:
-        write_json(place.path(FINDINGS), {"FormatVersion": FORMAT_VERSION, "Findings": asdict(self)})
+        write_json(
+            place.path(FINDINGS),
+            {"FormatVersion": FORMAT_VERSION, "Findings": asdict(self)},
+        )
 
     @classmethod
     def load(cls, place: Place) -> "Findings":

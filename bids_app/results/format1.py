@@ -1,4 +1,6 @@
-"""Records for the results of format 1, which kept none, made from what their sidecars say."""
+"""Records for the results of format 1, which kept none, made from what their sidecars
+say.
+"""
 
 import glob
 import os
@@ -23,7 +25,11 @@ def format1_record(place: Place) -> dict[str, Any] | None:
         record = _of_quality(place)
     else:
         record = _of_participant_job(place)
-    return record and {"Software": RELEASE, "Simulated": is_simulated(place.root), **record}
+    return record and {
+        "Software": RELEASE,
+        "Simulated": is_simulated(place.root),
+        **record,
+    }
 
 
 def _of_participant_job(place: Place) -> dict[str, Any] | None:
@@ -36,9 +42,14 @@ def _of_participant_job(place: Place) -> dict[str, Any] | None:
     # An earlier call's atlases are not in Outputs.
     beside = filter(None, map(parse_name, path.parent.glob("*_atlas-*")))
     atlas_files = [
-        file.path for file in beside if without(file.entities, "atlas", "stat") == name.entities and _is_ours(file.path)
+        file.path
+        for file in beside
+        if without(file.entities, "atlas", "stat") == name.entities
+        and _is_ours(file.path)
     ]
-    carpets = place.root.glob(f"sub-{name.get('sub')}/figures/{glob.escape(place.prefix)}desc-before_carpet.png")
+    carpets = place.root.glob(
+        f"sub-{name.get('sub')}/figures/{glob.escape(place.prefix)}desc-before_carpet.png"
+    )
     return {
         "Step": "lesion" if is_lesion else "denoising",
         "Inputs": {f"sub-{name.get('sub')}": dict.fromkeys(stated["Sources"], UNKNOWN)},
@@ -48,32 +59,55 @@ def _of_participant_job(place: Place) -> dict[str, Any] | None:
 
 
 def _of_quality(place: Place) -> dict[str, Any] | None:
-    files = [path for name in ("qc", "qcfc") for path in place.path().glob(f"{name}.*") if _is_ours(path)]
+    files = [
+        path
+        for name in ("qc", "qcfc")
+        for path in place.path().glob(f"{name}.*")
+        if _is_ours(path)
+    ]
     return {"Step": "quality", "Files": _sizes(place, files)} if files else None
 
 
 def _of_findings(place: Place) -> dict[str, Any]:
-    files = [path for path in place.path().glob(f"{glob.escape(place.prefix)}*") if _is_ours(path)]
+    files = [
+        path
+        for path in place.path().glob(f"{glob.escape(place.prefix)}*")
+        if _is_ours(path)
+    ]
     top, _, below = place.folder.partition("/")
     is_scores = top != "group" or below.startswith("scores/")
     if "biotyping" in str(place):
         owner = "sub-*" if top == "group" else top
         tag = "model" if is_scores else ""
-        for pattern in (f"*_desc-{tag}biotype_dseg.*", f"*_stat-z_desc-{tag}patch*_statmap.*"):
+        for pattern in (
+            f"*_desc-{tag}biotype_dseg.*",
+            f"*_stat-z_desc-{tag}patch*_statmap.*",
+        ):
             files += filter(_is_ours, place.root.glob(f"{owner}/**/func/{pattern}"))
     sidecars = (read_json(path) for path in files if path.suffix == ".json")
     return {
         "Step": "scores" if is_scores else below.partition("/")[0],
-        "Details": {"Signature": next((each["Signature"] for each in sidecars if "Signature" in each), None)},
+        "Details": {
+            "Signature": next(
+                (each["Signature"] for each in sidecars if "Signature" in each), None
+            )
+        },
         "Files": _sizes(place, files),
     }
 
 
 def _is_ours(path: Path) -> bool:
-    """Format 1 gave every file a sidecar with its version. Two hemispheres share one."""
-    if not path.is_file() or not path.name.endswith((".json", ".tsv", ".safetensors", ".nii", ".nii.gz", ".gii")):
+    """Format 1 gave every file a sidecar with its version.
+
+    Two hemispheres share one.
+    """
+    if not path.is_file() or not path.name.endswith(
+        (".json", ".tsv", ".safetensors", ".nii", ".nii.gz", ".gii")
+    ):
         return False
-    return "FormatVersion" in read_sidecar(path.with_name(path.name.replace("hemi-L_", "").replace("hemi-R_", "")))
+    return "FormatVersion" in read_sidecar(
+        path.with_name(path.name.replace("hemi-L_", "").replace("hemi-R_", ""))
+    )
 
 
 def _sizes(place: Place, paths: Iterable[Path]) -> dict[str, int]:

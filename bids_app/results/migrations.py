@@ -1,6 +1,7 @@
 """Bringing saved models up to the present format, one version at a time.
 
-The numbers here are the constants that each release scored with. They never follow a change of default.
+The numbers here are the constants that each release scored with. They never follow a
+change of default.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,16 +12,26 @@ import numpy as np
 Arrays = Mapping[str, np.ndarray]
 Values = dict[str, Any]
 
-# Format 1 named Python classes. For each: its id, and the constants that it kept in the code.
+# Format 1 named Python classes. For each: its id, and the constants that it kept in the
+# code.
 _CLASSES: dict[str, tuple[str, Values]] = {
     "Model": ("model", {}),
     "PlusModel": ("plus-model", {}),
-    "CovariateFeatures": ("covariate-features", {"standardise": True, "limit": 5.0, "drop_first": False}),
-    "SiteMotionFeatures": ("site-motion-features", {"standardise": True, "limit": 5.0, "drop_first": False}),
+    "CovariateFeatures": (
+        "covariate-features",
+        {"standardise": True, "limit": 5.0, "drop_first": False},
+    ),
+    "SiteMotionFeatures": (
+        "site-motion-features",
+        {"standardise": True, "limit": 5.0, "drop_first": False},
+    ),
     "ConnectomeFeatures": ("connectome-features", {}),
     "TangentFeatures": ("tangent-features", {"shrinkage": 0.3}),
     "ParcelEncoder": ("parcel-encoder", {"amplitude_limit": 1.5}),
-    "ChebyshevEncoder": ("chebyshev-encoder", {"windows": 3, "min_window": 8, "kept_share": 0.5}),
+    "ChebyshevEncoder": (
+        "chebyshev-encoder",
+        {"windows": 3, "min_window": 8, "kept_share": 0.5},
+    ),
     "PopulationGraph": ("population-graph", {"amplitude_sharpness": 3.0}),
     "NodeClassifier": ("node-classifier", {"neighbours": 20}),
     "Logistic": ("logistic", {"strengths": [0.03, 0.3, 1.0, 3.0, 10.0, 30.0]}),
@@ -34,7 +45,16 @@ _STEP_OF = {
     "covariate-features": "covariates",
     "site-motion-features": "covariates",
 }
-_NORMS = ("communities", "counts", "mean", "squares", "coupling", "centre", "precision", "slopes")
+_NORMS = (
+    "communities",
+    "counts",
+    "mean",
+    "squares",
+    "coupling",
+    "centre",
+    "precision",
+    "slopes",
+)
 _STUMPS = ("feature", "threshold", "left_vote", "right_vote", "prior")
 
 
@@ -43,11 +63,18 @@ def _from_format_1(description: Values, arrays: Arrays) -> Values:
     if description["Kind"] == "biotyping":
         state = _biotyping(details.pop("Covariates"), details.pop("Targets"), arrays)
     else:
-        state = _classifier(details.pop("Structure"), details["Classes"], len(description["Parcels"]), arrays)
+        state = _classifier(
+            details.pop("Structure"),
+            details["Classes"],
+            len(description["Parcels"]),
+            arrays,
+        )
     return description | {"State": state, "Details": details}
 
 
-def _classifier(structure: Values, classes: list[str], parcels: int, arrays: Arrays) -> Values:
+def _classifier(
+    structure: Values, classes: list[str], parcels: int, arrays: Arrays
+) -> Values:
     fields = structure["fields"]
     steps = [_migrated(step, arrays) for step in fields["steps_"]]
     names = [_STEP_OF[step["Id"]] for step in steps]
@@ -74,9 +101,19 @@ def _migrated(node: Any, arrays: Arrays) -> Any:
     if "sizes" in node:  # a network, whose fields are its weights
         return fields
     saved_as, constants = _CLASSES[node["kind"]]
-    parameters = {name: value for name, value in fields.items() if not name.endswith("_") and name != "device"}
-    fitted = {name.removesuffix("_"): value for name, value in fields.items() if name.endswith("_")}
-    return _state(saved_as, parameters | constants, fitted | _renamed(node["kind"], fitted))
+    parameters = {
+        name: value
+        for name, value in fields.items()
+        if not name.endswith("_") and name != "device"
+    }
+    fitted = {
+        name.removesuffix("_"): value
+        for name, value in fields.items()
+        if name.endswith("_")
+    }
+    return _state(
+        saved_as, parameters | constants, fitted | _renamed(node["kind"], fitted)
+    )
 
 
 def _renamed(kind: str, fitted: Values) -> Values:
@@ -84,12 +121,24 @@ def _renamed(kind: str, fitted: Values) -> Values:
     if kind in ("CovariateFeatures", "SiteMotionFeatures"):
         return {"levels": list(zip(fitted["names"], fitted["levels"], strict=True))}
     if kind == "ParcelEncoder":
-        return dict(zip(("mean", "whitening", "amplitude_mean", "amplitude_sd"), fitted["typical"], strict=True))
+        return dict(
+            zip(
+                ("mean", "whitening", "amplitude_mean", "amplitude_sd"),
+                fitted["typical"],
+                strict=True,
+            )
+        )
     if kind == "NeighbourVote":
         return {"class_numbers": fitted["votes"].argmax(axis=1)}
     if kind == "PopulationGraph":
         return {
-            **dict(zip(("connections", "amplitudes", "covariates"), fitted["references"], strict=True)),
+            **dict(
+                zip(
+                    ("connections", "amplitudes", "covariates"),
+                    fitted["references"],
+                    strict=True,
+                )
+            ),
             "class_shares": fitted["shares"],
             "edge_kinds": fitted["kinds"],
             "edge_weights": fitted["weights"],
@@ -114,7 +163,11 @@ def _biotyping(levels: list, targets: list, arrays: Arrays) -> Values:
         "pattern_threshold": 0.5,
     }
     classifiers = [
-        {"name": name, "classes": classes, "stumps": {part: arrays[f"classifier{number}.{part}"] for part in _STUMPS}}
+        {
+            "name": name,
+            "classes": classes,
+            "stumps": {part: arrays[f"classifier{number}.{part}"] for part in _STUMPS},
+        }
         for number, (name, classes) in enumerate(targets)
     ]
     return {
@@ -123,8 +176,14 @@ def _biotyping(levels: list, targets: list, arrays: Arrays) -> Values:
             {"standardise": False, "limit": 5.0, "drop_first": True},
             {"levels": levels, "means": [], "spreads": []},
         ),
-        "profiler": _state("lesion-profiler", profiler_constants, {**norms, "min_controls": 10}),
-        "biotyper": _state("biotyper", {"n_biotypes": None}, {"biotypes": biotypes, "targets": classifiers}),
+        "profiler": _state(
+            "lesion-profiler", profiler_constants, {**norms, "min_controls": 10}
+        ),
+        "biotyper": _state(
+            "biotyper",
+            {"n_biotypes": None},
+            {"biotypes": biotypes, "targets": classifiers},
+        ),
     }
 
 

@@ -1,4 +1,6 @@
-"""Saved models: arrays in model.safetensors and all else in model.json, so loading one runs no code."""
+"""Saved models: arrays in model.safetensors and all else in model.json, so loading one
+runs no code.
+"""
 
 import hashlib
 import math
@@ -52,7 +54,9 @@ def read_model(folder: Path) -> SavedModel:
     """A model of any released format. `folder` may also be either of its files."""
     folder = folder.parent if folder.name in MODEL_FILES else folder
     description = _read_description(folder)
-    arrays = _read_arrays(folder / "model.safetensors", description.get("ArraysChecksum"))
+    arrays = _read_arrays(
+        folder / "model.safetensors", description.get("ArraysChecksum")
+    )
     with restoring(folder):
         description["State"] = _put_arrays(description.get("State"), arrays)
         for version in range(description["FormatVersion"], MODEL_VERSION):
@@ -73,22 +77,33 @@ def restoring(folder: Path) -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"The model in {folder} is damaged ({error!r}). Copy it again, or train it again.") from None
+        raise InputError(
+            f"The model in {folder} is damaged ({error!r}). Copy it again, or train it"
+            " again."
+        ) from None
 
 
 def _read_description(folder: Path) -> dict[str, Any]:
     path = folder / "model.json"
     if not path.is_file():
-        below = sorted(str(found.parent) for depth in range(1, 4) for found in folder.glob("*/" * depth + path.name))
-        hint = f"Did you mean {' or '.join(below)}?" if below else "The group level writes one for each analysis."
+        below = sorted(
+            str(found.parent)
+            for depth in range(1, 4)
+            for found in folder.glob("*/" * depth + path.name)
+        )
+        hint = (
+            f"Did you mean {' or '.join(below)}?"
+            if below
+            else "The group level writes one for each analysis."
+        )
         raise InputError(f"{folder} is not a saved model: it has no model.json. {hint}")
     description = read_json(path)
     if not {"Kind", "Signature", "Details", "Parcels"} <= description.keys():
         raise InputError(f"{path} does not describe an fcbiotype model.")
     if description.get("FormatVersion") not in range(1, MODEL_VERSION + 1):
         raise InputError(
-            f"{path} has format version {description.get('FormatVersion')}, and this fcbiotype reads "
-            f"versions up to {MODEL_VERSION}. Upgrade fcbiotype."
+            f"{path} has format version {description.get('FormatVersion')}, and this"
+            f" fcbiotype reads versions up to {MODEL_VERSION}. Upgrade fcbiotype."
         )
     return description
 
@@ -97,12 +112,18 @@ def _read_arrays(path: Path, checksum: str | None) -> dict[str, np.ndarray]:
     with reading(path):
         packed = path.read_bytes()
     if hashlib.sha256(packed).hexdigest() != checksum:
-        raise InputError(f"{path} is damaged, or does not belong with the model.json beside it. Copy both again.")
+        raise InputError(
+            f"{path} is damaged, or does not belong with the model.json beside it. Copy"
+            " both again."
+        )
     return safetensors.numpy.load(packed)
 
 
 def _take_arrays(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
-    """`value` as JSON, with each array moved to `arrays` under its path. What JSON would alter is refused."""
+    """`value` as JSON, with each array moved to `arrays` under its path.
+
+    What JSON would alter is refused.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
@@ -110,14 +131,22 @@ def _take_arrays(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         return {"Array": name}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         paths = {key: name if key == "Fitted" else f"{name}.{key}" for key in value}
-        return {key: _take_arrays(item, paths[key], arrays) for key, item in value.items()}
+        return {
+            key: _take_arrays(item, paths[key], arrays) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [_take_arrays(item, f"{name}.{number}", arrays) for number, item in enumerate(value)]
+        return [
+            _take_arrays(item, f"{name}.{number}", arrays)
+            for number, item in enumerate(value)
+        ]
     if isinstance(value, float) and not math.isfinite(value):
         return {"Number": str(value)}
     if value is None or isinstance(value, str | int | float):
         return value
-    raise InputError(f"The model cannot be saved: {name} is a {type(value).__name__}, not a number, text or array.")
+    raise InputError(
+        f"The model cannot be saved: {name} is a {type(value).__name__}, not a number,"
+        " text or array."
+    )
 
 
 def _put_arrays(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:

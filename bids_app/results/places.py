@@ -12,7 +12,10 @@ FINDINGS = "findings.json"
 
 @dataclass(frozen=True)
 class Place:
-    """A folder under `root`, and what the result's names start with there. With no prefix, the folder is its own."""
+    """A folder under `root`, and what the result's names start with there.
+
+    With no prefix, the folder is its own.
+    """
 
     root: Path
     folder: str
@@ -50,8 +53,14 @@ def quality_place(root: Path, folder: str = "group") -> Place:
 
 def group_places(root: Path) -> list[Place]:
     """Where a group analysis or scoring has left findings."""
-    found = (path for depth in ("*", "*/*") for path in root.glob(f"group/{depth}/{FINDINGS}"))
-    return [Place(root, path.parent.relative_to(root).as_posix()) for path in sorted(found)]
+    found = (
+        path
+        for depth in ("*", "*/*")
+        for path in root.glob(f"group/{depth}/{FINDINGS}")
+    )
+    return [
+        Place(root, path.parent.relative_to(root).as_posix()) for path in sorted(found)
+    ]
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,13 @@ def subject_places(root: Path, subject: str) -> SubjectPlaces:
     return SubjectPlaces(
         runs=[file.entities for file in sidecars if file.suffix == "qc"],
         lesions=[
-            run_place(root, file.entities) for file in sidecars if file.path.name.endswith("_label-lesion_mask.json")
+            run_place(root, file.entities)
+            for file in sidecars
+            if file.path.name.endswith("_label-lesion_mask.json")
         ],
-        scores=[score_place(root, subject, file.get("desc") or "") for file in sidecars if file.suffix == "findings"],
+        scores=[
+            score_place(root, subject, file.get("desc") or "")
+            for file in sidecars
+            if file.suffix == "findings"
+        ],
     )

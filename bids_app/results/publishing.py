@@ -1,7 +1,8 @@
 """Publishing a result whole or not at all.
 
-Its files are written to a hidden draft. Renaming the draft's journal seals it, and only then is anything replaced.
-Replacing takes only renames and can be repeated, so the next call completes one that a kill has cut short.
+Its files are written to a hidden draft. Renaming the draft's journal seals it, and only
+then is anything replaced. Replacing takes only renames and can be repeated, so the next
+call completes one that a kill has cut short.
 """
 
 import filecmp
@@ -50,7 +51,9 @@ class Draft:
 
 @contextmanager
 def publishing(place: Place, record: Record) -> Iterator[Draft]:
-    """Yield a draft, which replaces the result at `place` if the block ends without an error."""
+    """Yield a draft, which replaces the result at `place` if the block ends without an
+    error.
+    """
     private = place.root / PRIVATE_FOLDER
     with locked(place):
         for left_by_killed_job in private.glob(f"draft-{key_of(place)}-*"):
@@ -70,7 +73,10 @@ def publishing(place: Place, record: Record) -> Iterator[Draft]:
 
 
 def withdraw(result: Result) -> None:
-    """Delete a result: the files that its record lists, and no other. The record goes last, so this can be repeated."""
+    """Delete a result: the files that its record lists, and no other.
+
+    The record goes last, so this can be repeated.
+    """
     place = result.place
     with locked(place):
         result.mark("It is being deleted.")
@@ -95,7 +101,10 @@ def complete_interrupted(root: Path) -> None:
 def _seal(place: Place, stage: Path, draft: Draft, record: Record) -> None:
     tree = draft.place.root
     written = sorted(path for path in tree.rglob("*") if path.is_file())
-    files = draft.kept | {os.path.relpath(path, draft.place.path()): path.stat().st_size for path in written}
+    files = draft.kept | {
+        os.path.relpath(path, draft.place.path()): path.stat().st_size
+        for path in written
+    }
     record = replace(record, details={**record.details, **draft.details}, files=files)
     write_text(draft.place.path(RECORD), record.to_json())
     new = [path.relative_to(tree).as_posix() for path in written]
@@ -112,7 +121,8 @@ def _seal(place: Place, stage: Path, draft: Draft, record: Record) -> None:
         "New": new,
         "Obsolete": sorted(obsolete),
     }
-    with (stage / OPEN).open("r+") as stream:  # fails if another job has cleared the draft away in the meantime
+    # Fails if another job has cleared the draft away in the meantime.
+    with (stage / OPEN).open("r+") as stream:
         json.dump(journal, stream)
     (stage / OPEN).rename(stage / SEALED)
 
@@ -127,8 +137,13 @@ def _set_aside(root: Path, name: str, newcomer: Path, call: str) -> None:
 
 
 def _carry_over(place: Place, draft: Place, obsolete: set[str]) -> None:
-    """The whole folder is about to be swapped, so the new one needs all else that the old one holds."""
-    ours = {place.root / name for name in obsolete} | {place.path(RECORD), place.path(NOTICE)}
+    """The whole folder is about to be swapped, so the new one needs all else that the
+    old one holds.
+    """
+    ours = {place.root / name for name in obsolete} | {
+        place.path(RECORD),
+        place.path(NOTICE),
+    }
     our_folders = {folder for path in ours for folder in path.parents}
     for path in place.path().rglob("*"):
         copy = draft.path() / path.relative_to(place.path())
@@ -148,13 +163,20 @@ def _conclude(root: Path, stage: Path) -> None:
 
 
 def _replace(root: Path, stage: Path, journal: dict[str, Any]) -> None:
-    """All old files go before any new one comes, so that the two never lie side by side."""
+    """All old files go before any new one comes, so that the two never lie side by
+    side.
+    """
     place, tree = _place_of(root, journal), stage / "files"
     staged = replace(place, root=tree)
     in_own_folder = () if place.prefix else f"{place.folder}/"
     new = [name for name in journal["New"] if not name.startswith(in_own_folder)]
-    obsolete = [name for name in journal["Obsolete"] if not name.startswith(in_own_folder)]
-    record_waits = staged.path(RECORD).exists() and staged.path(RECORD).read_text() == journal["Record"]
+    obsolete = [
+        name for name in journal["Obsolete"] if not name.startswith(in_own_folder)
+    ]
+    record_waits = (
+        staged.path(RECORD).exists()
+        and staged.path(RECORD).read_text() == journal["Record"]
+    )
     place.page.unlink(missing_ok=True)
     if place.prefix and record_waits:
         place.path(RECORD).unlink(missing_ok=True)

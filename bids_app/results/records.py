@@ -1,4 +1,6 @@
-"""A result's record: the command, settings and inputs that made it, and the files that it wrote."""
+"""A result's record: the command, settings and inputs that made it, and the files that
+it wrote.
+"""
 
 import json
 import os
@@ -14,7 +16,8 @@ from bids_app.results.states import NOT_FETCHED
 from bids_app.version import __version__
 
 RECORD_VERSION = 2
-# For each person, and for "model": the state of each file or value that was used, by name.
+# For each person, and for "model": the state of each file or value that was used, by
+# name.
 Inputs = Mapping[str, Mapping[str, str | None]]
 
 
@@ -28,18 +31,33 @@ class Record:
     details: Mapping[str, Any] = field(default_factory=dict)
     simulated: bool = False
     software: str = __version__
-    files: Mapping[str, int] = field(default_factory=dict)  # each one's size, by its path from the result's folder
+    # Each one's size, by its path from the result's folder.
+    files: Mapping[str, int] = field(default_factory=dict)
 
     def to_json(self) -> str:
-        content = {each.name.capitalize(): getattr(self, each.name) for each in fields(self)}
-        return json.dumps({"FormatVersion": RECORD_VERSION, **content}, indent=1, default=plain_value) + "\n"
+        content = {
+            each.name.capitalize(): getattr(self, each.name) for each in fields(self)
+        }
+        return (
+            json.dumps(
+                {"FormatVersion": RECORD_VERSION, **content},
+                indent=1,
+                default=plain_value,
+            )
+            + "\n"
+        )
 
     def has_inputs(self, inputs: Inputs) -> bool:
-        """Whether these are exactly the recorded inputs. One that DataLad has dropped counts as unchanged."""
+        """Whether these are exactly the recorded inputs.
+
+        One that DataLad has dropped counts as unchanged.
+        """
         present, recorded = _by_name(inputs), _by_name(self.inputs)
         if present.keys() != recorded.keys():
             return False
-        return all(state in (recorded[name], NOT_FETCHED) for name, state in present.items())
+        return all(
+            state in (recorded[name], NOT_FETCHED) for name, state in present.items()
+        )
 
 
 @dataclass(frozen=True)
@@ -49,14 +67,22 @@ class Result:
 
     @property
     def paths(self) -> dict[str, int]:
-        """The size of each file, by its path from the output folder. A record can name nothing outside that."""
-        paths = {os.path.normpath(f"{self.place.folder}/{name}"): size for name, size in self.record.files.items()}
+        """The size of each file, by its path from the output folder.
+
+        A record can name nothing outside that.
+        """
+        paths = {
+            os.path.normpath(f"{self.place.folder}/{name}"): size
+            for name, size in self.record.files.items()
+        }
         return {path: size for path, size in paths.items() if not path.startswith("..")}
 
     @property
     def is_whole(self) -> bool:
         files = ((self.place.root / path, size) for path, size in self.paths.items())
-        return all(path.is_file() and path.stat().st_size == size for path, size in files)
+        return all(
+            path.is_file() and path.stat().st_size == size for path, size in files
+        )
 
     @property
     def why_outdated(self) -> str | None:
@@ -66,11 +92,18 @@ class Result:
     def answers(self, wanted: Record) -> bool:
         """Whether doing what `wanted` describes would only make this result again."""
         record, settings = self.record, json.loads(wanted.to_json())["Settings"]
-        made_alike = (record.software, record.step, record.settings) == (wanted.software, wanted.step, settings)
+        made_alike = (record.software, record.step, record.settings) == (
+            wanted.software,
+            wanted.step,
+            settings,
+        )
         return made_alike and record.has_inputs(wanted.inputs) and self.is_whole
 
     def mark(self, why_outdated: str | None) -> None:
-        """Put a notice beside the files that they are out of date, or take it away. The page then needs drawing."""
+        """Put a notice beside the files that they are out of date, or take it away.
+
+        The page then needs drawing.
+        """
         if why_outdated == self.why_outdated:
             return
         self.place.page.unlink(missing_ok=True)
@@ -92,7 +125,9 @@ def read_result(place: Place) -> Result | None:
     if content.get("FormatVersion", RECORD_VERSION) > RECORD_VERSION:
         raise InputError(f"{path} was written by a later fcbiotype. Upgrade fcbiotype.")
     known = {each.name for each in fields(Record)}
-    values = {key.lower(): value for key, value in content.items() if key.lower() in known}
+    values = {
+        key.lower(): value for key, value in content.items() if key.lower() in known
+    }
     return Result(place, Record(**values)) if "step" in values else None
 
 
@@ -101,4 +136,8 @@ def read_results(places: list[Place]) -> list[Result]:
 
 
 def _by_name(inputs: Inputs) -> dict[tuple[str, str], str | None]:
-    return {(owner, name): state for owner, states in inputs.items() for name, state in states.items()}
+    return {
+        (owner, name): state
+        for owner, states in inputs.items()
+        for name, state in states.items()
+    }

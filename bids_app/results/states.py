@@ -1,4 +1,6 @@
-"""The state of an input file: a short text that changes when the file's content does, and not when it is copied."""
+"""The state of an input file: a short text that changes when the file's content does,
+and not when it is copied.
+"""
 
 import stat
 from functools import cache
@@ -16,15 +18,18 @@ PIECES, PIECE_BYTES = 64, 2**14
 def file_state(path: Path, *, sample: bool = False) -> str | None:
     """The size and checksum of a file, or None if it is not there.
 
-    With `sample`, a large file is read only in evenly spaced pieces. That is exact for gzip, which ends in a checksum
-    of all it holds. Any other file's state then carries its time too, which `same_content` disregards.
+    With `sample`, a large file is read only in evenly spaced pieces. That is exact for
+    gzip, which ends in a checksum of all it holds. Any other file's state then carries
+    its time too, which `same_content` disregards.
     """
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             return UNREADABLE
         sampled = sample and status.st_size > READ_WHOLE_BYTES
-        checksum = _checksum(path, status.st_size, (status.st_mtime_ns, status.st_ctime_ns), sampled)
+        checksum = _checksum(
+            path, status.st_size, (status.st_mtime_ns, status.st_ctime_ns), sampled
+        )
     except FileNotFoundError:
         return NOT_FETCHED if path.is_symlink() else None
     except OSError:
@@ -34,7 +39,9 @@ def file_state(path: Path, *, sample: bool = False) -> str | None:
 
 
 def same_content(recorded: str | None, present: str | None) -> bool:
-    """Whether a file is still there, with nothing to show that its content has changed."""
+    """Whether a file is still there, with nothing to show that its content has
+    changed.
+    """
     if recorded is None or present is None:
         return recorded == present
     if recorded == UNKNOWN or present == NOT_FETCHED:

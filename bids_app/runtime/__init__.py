@@ -1,1 +1,3 @@
-"""What a job runs with: its device, CPU and memory limits, progress display and saved models."""
+"""What a job runs with: its device, CPU and memory limits, progress display and saved
+models.
+"""

@@ -10,7 +10,10 @@ from bids_app.runtime.progress import announce
 
 
 def choose_device(name: str) -> torch.device:
-    """The device for `--device name`. `auto` takes a usable GPU, else the CPU, and says which and why."""
+    """The device for `--device name`.
+
+    `auto` takes a usable GPU, else the CPU, and says which and why.
+    """
     if name == "cpu":
         return torch.device("cpu")
     device = torch.device("cuda" if name == "auto" else name)
@@ -19,34 +22,54 @@ def choose_device(name: str) -> torch.device:
         announce(f"Device: {device} ({torch.cuda.get_device_name(device)})")
         return device
     if name != "auto":
-        raise UsageError(f"--device {name} cannot be used: {problem}. Use --device cpu to run without a GPU.")
+        raise UsageError(
+            f"--device {name} cannot be used: {problem}. Use --device cpu to run"
+            " without a GPU."
+        )
     announce(f"Device: cpu ({problem})")
     return torch.device("cpu")
 
 
 def _why_unusable(device: torch.device) -> str | None:
-    with warnings.catch_warnings(record=True) as caught:  # torch reports an old driver only as a warning
+    # torch reports an old driver only as a warning.
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         available = torch.cuda.is_available()
     if not available:
         if not Path("/dev/nvidiactl").exists():
-            return "no GPU is visible; a container needs docker run --gpus all, or singularity run --nv"
+            return (
+                "no GPU is visible; a container needs docker run --gpus all, or"
+                " singularity run --nv"
+            )
         if torch.version.cuda is None:
-            return f"a GPU is visible, but torch {torch.__version__} was built without CUDA"
-        cause = str(caught[0].message).splitlines()[0] if caught else "check CUDA_VISIBLE_DEVICES and the driver"
-        return f"a GPU is present, but torch (CUDA {torch.version.cuda}) cannot use it: {cause}"
+            return (
+                f"a GPU is visible, but torch {torch.__version__} was built without"
+                " CUDA"
+            )
+        cause = (
+            str(caught[0].message).splitlines()[0]
+            if caught
+            else "check CUDA_VISIBLE_DEVICES and the driver"
+        )
+        return (
+            f"a GPU is present, but torch (CUDA {torch.version.cuda}) cannot use it:"
+            f" {cause}"
+        )
     if (device.index or 0) >= torch.cuda.device_count():
         return f"only {torch.cuda.device_count()} GPU(s) are visible, numbered from 0"
     try:
         rehearse_training(device)
-    except Exception as error:  # kernels that are compiled on first use fail in many ways
+    # Kernels that are compiled on first use fail in many ways.
+    except Exception as error:
         cause = str(error).partition("\n")[0]
         return f"the GPU cannot train with this build of torch: {cause}"
     return None
 
 
 def rehearse_training(device: torch.device) -> float:
-    """Take one step with the kinds of kernel that the networks use, and return the loss after it."""
+    """Take one step with the kinds of kernel that the networks use, and return the loss
+    after it.
+    """
     edges = torch.ones(2, 4, 4, device=device, requires_grad=True)
     nodes = torch.ones(2, 4, 1, device=device)
     optimiser = torch.optim.Adam([edges], lr=0.5, fused=True)

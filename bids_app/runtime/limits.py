@@ -1,4 +1,6 @@
-"""The CPUs and memory that this job may use: the least of the machine's, its cgroups' and SLURM's."""
+"""The CPUs and memory that this job may use: the least of the machine's, its cgroups'
+and SLURM's.
+"""
 
 import math
 import os
@@ -11,11 +13,18 @@ MEGABYTE = 2**20
 
 
 def available_cpus() -> int:
-    limits: list[float] = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    limits += _environment_numbers("SLURM_CPUS_PER_TASK") or _environment_numbers("SLURM_CPUS_ON_NODE")
+    limits: list[float] = [
+        len(os.sched_getaffinity(0))
+        if hasattr(os, "sched_getaffinity")
+        else os.cpu_count() or 1
+    ]
+    limits += _environment_numbers("SLURM_CPUS_PER_TASK") or _environment_numbers(
+        "SLURM_CPUS_ON_NODE"
+    )
     for folder in _cgroup_folders("cpu"):
         quota = _numbers(folder / "cpu.max") or (
-            _numbers(folder / "cpu.cfs_quota_us") + _numbers(folder / "cpu.cfs_period_us")
+            _numbers(folder / "cpu.cfs_quota_us")
+            + _numbers(folder / "cpu.cfs_period_us")
         )
         if len(quota) == 2:  # "max" and -1, which mean no limit, leave the period alone
             limits.append(quota[0] / quota[1])
@@ -25,27 +34,38 @@ def available_cpus() -> int:
 def available_memory_mb() -> int:
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // MEGABYTE]
     limits += _environment_numbers("SLURM_MEM_PER_NODE")
-    limits += [each * available_cpus() for each in _environment_numbers("SLURM_MEM_PER_CPU")]
+    limits += [
+        each * available_cpus() for each in _environment_numbers("SLURM_MEM_PER_CPU")
+    ]
     for folder in _cgroup_folders("memory"):
         limits += [
-            size // MEGABYTE for name in ("memory.max", "memory.limit_in_bytes") for size in _numbers(folder / name)
+            size // MEGABYTE
+            for name in ("memory.max", "memory.limit_in_bytes")
+            for size in _numbers(folder / name)
         ]
     return min(limits)
 
 
 def limit_threads(count: int) -> None:
-    """Size the numerical libraries' thread pools. They read this when first imported."""
+    """Size the numerical libraries' thread pools.
+
+    They read this when first imported.
+    """
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(min([count, *_environment_numbers(name)]))
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
-    """This process's cgroup and its ancestors, since any of them may hold the limit (cgroups v1 and v2)."""
+    """This process's cgroup and its ancestors, since any of them may hold the limit
+    (cgroups v1 and v2).
+    """
     for line in _text(OWN_CGROUPS).splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             own = Path(name.lstrip("/"))
-            yield from (CGROUP_ROOT / controllers / folder for folder in (own, *own.parents))
+            yield from (
+                CGROUP_ROOT / controllers / folder for folder in (own, *own.parents)
+            )
 
 
 def _text(path: Path) -> str:

@@ -1,4 +1,6 @@
-"""Running tasks in processes of their own, so that one that is killed takes no other with it."""
+"""Running tasks in processes of their own, so that one that is killed takes no other
+with it.
+"""
 
 import gc
 import multiprocessing
@@ -14,20 +16,29 @@ Task = TypeVar("Task")
 INTERRUPTIONS = (signal.SIGINT, signal.SIGTERM)
 
 
-def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: int) -> Iterator[tuple[Task, int]]:
-    """Call `work` on each task, `workers` at a time. Yields each task as it ends, with its process's exit code.
+def run_apart(
+    work: Callable[[Task], object], tasks: Sequence[Task], workers: int
+) -> Iterator[tuple[Task, int]]:
+    """Call `work` on each task, `workers` at a time.
 
-    A process pool would not do: it hangs or fails as a whole when a worker dies, and cannot say whose task that was.
+    Yields each task as it ends, with its process's exit code.
+
+    A process pool would not do: it hangs or fails as a whole when a worker dies, and
+    cannot say whose task that was.
     """
-    context = multiprocessing.get_context("fork")  # workers share the imports and atlases that are already loaded
+    # Workers share the imports and atlases that are already loaded.
+    context = multiprocessing.get_context("fork")
     waiting = deque(tasks)
     running: dict[Any, tuple[BaseProcess, Task]] = {}
-    gc.freeze()  # or each worker's collector would touch, and so copy, all that it inherits
+    # Or each worker's collector would touch, and so copy, all that it inherits.
+    gc.freeze()
     try:
         while waiting or running:
             while waiting and len(running) < workers:
                 task = waiting.popleft()
-                process: BaseProcess = context.Process(target=_quietly_interruptible, args=(work, task))
+                process: BaseProcess = context.Process(
+                    target=_quietly_interruptible, args=(work, task)
+                )
                 with _interruptions_held():
                     process.start()
                     running[process.sentinel] = process, task
@@ -44,7 +55,9 @@ def run_apart(work: Callable[[Task], object], tasks: Sequence[Task], workers: in
 
 @contextmanager
 def _interruptions_held() -> Iterator[None]:
-    """Python ignores an exception in its fork hooks, so a job cancelled at that moment would run on."""
+    """Python ignores an exception in its fork hooks, so a job cancelled at that moment
+    would run on.
+    """
     before = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTIONS)
     try:
         yield

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 def abridged_list(names: Iterable[str], most: int = 12) -> str:
     """A list for a message, cut short where it is long."""
     ordered = sorted(names)
-    return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")
+    return ", ".join(ordered[:most]) + (
+        f" and {len(ordered) - most} more" if len(ordered) > most else ""
+    )
 
 
 def spoken_list(items: Sequence[str]) -> str:

@@ -1,4 +1,6 @@
-"""Arrays in, arrays out: parcellation, confounds, filtering, regression and connectivity."""
+"""Arrays in, arrays out: parcellation, confounds, filtering, regression and
+connectivity.
+"""
 
 from bids_app.signals.connectivity import fisher_connectome, pearson
 from bids_app.signals.filtering import band_pass

@@ -16,7 +16,11 @@ COSINE_CUTOFF_HZ = 1 / 128  # fMRIPrep's high-pass before CompCor
 
 
 def _expanded(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(name + term for name in names for term in ("", "_derivative1", "_power2", "_derivative1_power2"))
+    return tuple(
+        name + term
+        for name in names
+        for term in ("", "_derivative1", "_power2", "_derivative1_power2")
+    )
 
 
 STRATEGIES: dict[str, tuple[str, ...]] = {
@@ -31,38 +35,68 @@ STRATEGIES: dict[str, tuple[str, ...]] = {
 
 
 def regressor_names(
-    request: Sequence[str], columns: Sequence[str], components: Mapping[str, Any], high_pass: float
+    request: Sequence[str],
+    columns: Sequence[str],
+    components: Mapping[str, Any],
+    high_pass: float,
 ) -> list[str]:
-    """The columns that strategies and column names stand for. `components` is the confounds table's sidecar."""
+    """The columns that strategies and column names stand for.
+
+    `components` is the confounds table's sidecar.
+    """
     names: list[str] = []
     for item in request:
         names += STRATEGIES.get(item.lower(), (item,))
         if item.lower() == "acompcor":
-            names += _anatomical_components(columns, components, "WM") + _anatomical_components(
-                columns, components, "CSF"
-            )
-            if high_pass < COSINE_CUTOFF_HZ:  # the components hold no drift, so something else must remove it
-                names += [name for name in columns if re.fullmatch(r"cosine_?\d+", name)]
+            names += _anatomical_components(
+                columns, components, "WM"
+            ) + _anatomical_components(columns, components, "CSF")
+            # The components hold no drift, so something else must remove it.
+            if high_pass < COSINE_CUTOFF_HZ:
+                names += [
+                    name for name in columns if re.fullmatch(r"cosine_?\d+", name)
+                ]
     return list(dict.fromkeys(names))
 
 
-def _anatomical_components(columns: Sequence[str], components: Mapping[str, Any], tissue: str) -> list[str]:
-    """From fMRIPrep 21 the tissue is in the prefix; before, only the sidecar's `Mask` tells."""
-    names = [name for name in columns if re.fullmatch(rf"{tissue[0].lower()}_comp_cor_\d+", name)] or [
+def _anatomical_components(
+    columns: Sequence[str], components: Mapping[str, Any], tissue: str
+) -> list[str]:
+    """From fMRIPrep 21 the tissue is in the prefix; before, only the sidecar's `Mask`
+    tells.
+    """
+    names = [
         name
         for name in columns
-        if re.fullmatch(r"a_comp_cor_\d+", name) and components.get(name, {}).get("Mask") == tissue
+        if re.fullmatch(rf"{tissue[0].lower()}_comp_cor_\d+", name)
+    ] or [
+        name
+        for name in columns
+        if re.fullmatch(r"a_comp_cor_\d+", name)
+        and components.get(name, {}).get("Mask") == tissue
     ]
     if not names:
-        raise InputError(f"it has no aCompCor component for {tissue}, by prefix or by the Mask in its JSON sidecar")
-    return sorted(names, key=lambda name: int(name.rpartition("_")[2]))[:COMPONENTS_PER_TISSUE]
+        raise InputError(
+            f"it has no aCompCor component for {tissue}, by prefix or by the Mask in"
+            " its JSON sidecar"
+        )
+    return sorted(names, key=lambda name: int(name.rpartition("_")[2]))[
+        :COMPONENTS_PER_TISSUE
+    ]
 
 
 def is_frame_difference(name: str) -> bool:
-    """Whether a column compares each frame with the one before, and so has no value in the first row."""
+    """Whether a column compares each frame with the one before, and so has no value in
+    the first row.
+    """
     return bool(re.search(r"derivative1|dvars|framewise_displacement|rmsd", name))
 
 
-def frames_to_keep(displacement: np.ndarray, threshold: float, dummy: np.ndarray) -> np.ndarray:
-    """True for each frame that is no dummy and moves `threshold` mm or less. A threshold of 0 is off."""
+def frames_to_keep(
+    displacement: np.ndarray, threshold: float, dummy: np.ndarray
+) -> np.ndarray:
+    """True for each frame that is no dummy and moves `threshold` mm or less.
+
+    A threshold of 0 is off.
+    """
     return ~dummy & ~(displacement > threshold) if threshold else ~dummy

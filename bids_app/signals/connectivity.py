@@ -8,10 +8,15 @@ MAX_CORRELATION = 0.999999  # keeps the Fisher z of identical series finite
 
 
 def standardise(series: np.ndarray) -> np.ndarray:
-    """Give each column mean 0 and variance 1. A flat column, or one with a gap, becomes NaN."""
+    """Give each column mean 0 and variance 1.
+
+    A flat column, or one with a gap, becomes NaN.
+    """
     with np.errstate(invalid="ignore", divide="ignore"):
         centred = series - series.mean(axis=0)
-        return np.where(np.ptp(series, axis=0) > 0, centred / centred.std(axis=0), np.nan)
+        return np.where(
+            np.ptp(series, axis=0) > 0, centred / centred.std(axis=0), np.nan
+        )
 
 
 def pearson(series: np.ndarray) -> np.ndarray:
@@ -40,8 +45,8 @@ def fisher_connectome(runs: Sequence[np.ndarray]) -> np.ndarray:
     Returns
     -------
     ndarray of shape (parcels, parcels)
-        Each connection's Fisher z, as a frame-weighted mean over the runs that hold both its parcels, and NaN where
-        none does. The diagonal is zero.
+        Each connection's Fisher z, as a frame-weighted mean over the runs that hold
+        both its parcels, and NaN where none does. The diagonal is zero.
     """
     total = frames = np.zeros((), dtype=runs[0].dtype)
     for run in runs:

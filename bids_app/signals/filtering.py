@@ -11,19 +11,27 @@ def check_band(band: tuple[float, float], repetition_time: float) -> None:
     nyquist = 0.5 / repetition_time
     if max(band) >= nyquist:
         raise InputError(
-            f"a repetition time of {repetition_time:g} s resolves only frequencies below {nyquist:.3g} Hz, so "
-            f"the band {band[0]:g} to {band[1]:g} Hz is impossible"
+            f"a repetition time of {repetition_time:g} s resolves only frequencies"
+            f" below {nyquist:.3g} Hz, so the band {band[0]:g} to {band[1]:g} Hz is"
+            " impossible"
         )
 
 
-def band_pass(signals: np.ndarray, keep: np.ndarray, repetition_time: float, band: tuple[float, float]) -> np.ndarray:
-    """Detrend and filter each column (zero-phase Butterworth, order 2), around the censored frames.
+def band_pass(
+    signals: np.ndarray,
+    keep: np.ndarray,
+    repetition_time: float,
+    band: tuple[float, float],
+) -> np.ndarray:
+    """Detrend and filter each column (zero-phase Butterworth, order 2), around the
+    censored frames.
 
     Parameters
     ----------
     signals : ndarray of shape (frames, columns)
     keep : ndarray of bool, of shape (frames,)
-        The other frames are trimmed at the ends and interpolated in between, so their values never matter.
+        The other frames are trimmed at the ends and interpolated in between, so their
+        values never matter.
     repetition_time : float
         In seconds.
     band : (float, float)
@@ -43,7 +51,9 @@ def band_pass(signals: np.ndarray, keep: np.ndarray, repetition_time: float, ban
 def _interpolate(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
     position = np.interp(np.arange(frames[-1] + 1), frames, np.arange(len(frames)))
     before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
-    return values[before] + (position - before)[:, None] * (values[after] - values[before])
+    return values[before] + (position - before)[:, None] * (
+        values[after] - values[before]
+    )
 
 
 def _detrend(values: np.ndarray) -> np.ndarray:
@@ -52,8 +62,11 @@ def _detrend(values: np.ndarray) -> np.ndarray:
     return centred - np.outer(time, time @ centred / max(time @ time, 1e-12))
 
 
-def _butterworth(values: np.ndarray, repetition_time: float, low: float, high: float) -> np.ndarray:
-    from scipy import signal  # half a second to import, which a call that filters nothing need not spend
+def _butterworth(
+    values: np.ndarray, repetition_time: float, low: float, high: float
+) -> np.ndarray:
+    # Half a second to import, which a call that filters nothing need not spend.
+    from scipy import signal
 
     kind = "bandpass" if low and high else "highpass" if low else "lowpass"
     edges = [low, high] if low and high else low or high

@@ -10,7 +10,9 @@ Chunks = Callable[[], Iterable[np.ndarray]]
 
 @dataclass
 class ParcelSums:
-    """For one atlas: the sum over each parcel's usable locations at each frame, and how many they are."""
+    """For one atlas: the sum over each parcel's usable locations at each frame, and how
+    many they are.
+    """
 
     sums: np.ndarray
     counts: np.ndarray
@@ -25,7 +27,9 @@ class ParcelSums:
             return self.sums / self.counts
 
 
-def parcellate(series: np.ndarray, labels: np.ndarray, keep: np.ndarray | None = None) -> np.ndarray:
+def parcellate(
+    series: np.ndarray, labels: np.ndarray, keep: np.ndarray | None = None
+) -> np.ndarray:
     """Average voxels or vertices within parcels.
 
     Parameters
@@ -43,18 +47,32 @@ def parcellate(series: np.ndarray, labels: np.ndarray, keep: np.ndarray | None =
         NaN for a parcel with no usable location.
     """
     total = ParcelSums.empty(len(series), int(labels.max()))
-    accumulate(lambda: [series], [labels], np.ones(len(series), dtype=bool) if keep is None else keep, [total])
+    accumulate(
+        lambda: [series],
+        [labels],
+        np.ones(len(series), dtype=bool) if keep is None else keep,
+        [total],
+    )
     return total.means()
 
 
-def accumulate(chunks: Chunks, labelings: Sequence[np.ndarray], keep: np.ndarray, totals: Sequence[ParcelSums]) -> None:
-    """Add a run's locations to `totals`, one for each of `labelings` (parcel numbers from 1; 0 for none).
+def accumulate(
+    chunks: Chunks,
+    labelings: Sequence[np.ndarray],
+    keep: np.ndarray,
+    totals: Sequence[ParcelSums],
+) -> None:
+    """Add a run's locations to `totals`, one for each of `labelings` (parcel numbers
+    from 1; 0 for none).
 
-    `chunks()` yields the run as consecutive frames x locations arrays. A location is usable when it is finite and
-    varies over the frames in `keep`; the other frames are never looked at. `chunks` is called a second time only
-    if a location stops being finite part-way.
+    `chunks()` yields the run as consecutive frames x locations arrays. A location is
+    usable when it is finite and varies over the frames in `keep`; the other frames are
+    never looked at. `chunks` is called a second time only if a location stops being
+    finite part-way.
     """
-    locations = np.flatnonzero(np.logical_or.reduce([labels > 0 for labels in labelings]))
+    locations = np.flatnonzero(
+        np.logical_or.reduce([labels > 0 for labels in labelings])
+    )
     while len(locations):
         cells = _Cells(locations, labelings)
         sums, usable, spoilt = cells.sum_over(chunks(), keep)
@@ -69,7 +87,9 @@ def accumulate(chunks: Chunks, labelings: Sequence[np.ndarray], keep: np.ndarray
 
 
 class _Cells:
-    """Locations sorted into cells that share their parcel in every atlas, so that each value is added once."""
+    """Locations sorted into cells that share their parcel in every atlas, so that each
+    value is added once.
+    """
 
     def __init__(self, locations: np.ndarray, labelings: Sequence[np.ndarray]) -> None:
         parcels = np.array([labels[locations] for labels in labelings])
@@ -79,13 +99,21 @@ class _Cells:
         self.parcels = parcels[:, self.starts]
 
     def _gather(self, chunk: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        """A copy of the kept frames at the cells' locations, read in the order in which the chunk is stored."""
+        """A copy of the kept frames at the cells' locations, read in the order in which
+        the chunk is stored.
+        """
         if chunk.flags.c_contiguous:
-            return (chunk if len(kept) == len(chunk) else chunk[kept]).take(self.locations, axis=1)
+            return (chunk if len(kept) == len(chunk) else chunk[kept]).take(
+                self.locations, axis=1
+            )
         return chunk.T.take(self.locations, axis=0).take(kept, axis=1).T
 
-    def sum_over(self, chunks: Iterable[np.ndarray], keep: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Frames x cells sums, the usable locations, and those whose loss part-way has spoilt the sums."""
+    def sum_over(
+        self, chunks: Iterable[np.ndarray], keep: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Frames x cells sums, the usable locations, and those whose loss part-way has
+        spoilt the sums.
+        """
         sums = np.zeros((len(keep), len(self.starts)))
         spoilt = np.zeros(len(self.locations), dtype=bool)
         constant = np.arange(len(self.locations))
@@ -100,7 +128,8 @@ class _Cells:
             change = change.astype(np.result_type(change.dtype, np.float32), copy=False)
             if not len(first):
                 first, blank = change[0].copy(), np.flatnonzero(~np.isfinite(change[0]))
-            # Changes from the first frame: a constant location adds nothing, and float32 keeps its precision.
+            # Changes from the first frame: a constant location adds nothing, and
+            # float32 keeps its precision.
             with np.errstate(invalid="ignore", over="ignore"):
                 change -= first
                 change[:, blank] = 0
@@ -111,5 +140,7 @@ class _Cells:
         usable = np.ones(len(self.locations), dtype=bool)
         usable[constant] = False
         if len(first):
-            sums[keep] += np.add.reduceat(np.where(usable, first, 0), self.starts, dtype=np.float64)
+            sums[keep] += np.add.reduceat(
+                np.where(usable, first, 0), self.starts, dtype=np.float64
+            )
         return sums, usable, spoilt

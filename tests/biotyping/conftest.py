@@ -26,15 +26,21 @@ class Fit:
         """Each patch's commonest planted biotype."""
         return np.array(
             [
-                np.bincount(truth.biotypes[np.isin(truth.parcels, patch.parcels)]).argmax()
-                for truth, lesion in zip(self.cohort.lesions.values(), self.lesions, strict=True)
+                np.bincount(
+                    truth.biotypes[np.isin(truth.parcels, patch.parcels)]
+                ).argmax()
+                for truth, lesion in zip(
+                    self.cohort.lesions.values(), self.lesions, strict=True
+                )
                 for patch in lesion
             ]
         )
 
     @property
     def histology(self):
-        table = self.cohort.participants.set_index("participant_id").loc[list(self.cohort.lesions)]
+        table = self.cohort.participants.set_index("participant_id").loc[
+            list(self.cohort.lesions)
+        ]
         return (table["histology"] == "IIb").to_numpy().astype(int)
 
 
@@ -46,20 +52,37 @@ def sheet():
     affine[:3, 3] = -60, -60, 20
     names = tuple(f"p{number}" for number in range(240))
     return Atlas(
-        "Sheet", "MNI152NLin6Asym", 10 + 2 * np.arange(240), names, labels, Grid(labels.shape, affine), "Sheet"
+        "Sheet",
+        "MNI152NLin6Asym",
+        10 + 2 * np.arange(240),
+        names,
+        labels,
+        Grid(labels.shape, affine),
+        "Sheet",
     )
 
 
 @pytest.fixture(scope="session")
 def fit(sheet):
     def make(device="cpu", **design):
-        cohort = simulate_cohort(sheet.centroids, sheet.adjacency, **{"n_controls": 20, **design})
-        connectomes = {person: fisher_connectome([run]) for person, run in cohort.series.items()}
-        controls = [each for person, each in connectomes.items() if person not in cohort.lesions]
+        cohort = simulate_cohort(
+            sheet.centroids, sheet.adjacency, **{"n_controls": 20, **design}
+        )
+        connectomes = {
+            person: fisher_connectome([run]) for person, run in cohort.series.items()
+        }
+        controls = [
+            each for person, each in connectomes.items() if person not in cohort.lesions
+        ]
         profiler = LesionProfiler(sheet.adjacency, device=device).fit(controls)
-        lesions = [profiler.transform(connectomes[person], lesion.parcels) for person, lesion in cohort.lesions.items()]
+        lesions = [
+            profiler.transform(connectomes[person], lesion.parcels)
+            for person, lesion in cohort.lesions.items()
+        ]
         shams = place_shams(profiler, controls, None, lesions)
-        return Fit(cohort, controls, profiler, lesions, shams, Biotyper().fit(lesions, shams))
+        return Fit(
+            cohort, controls, profiler, lesions, shams, Biotyper().fit(lesions, shams)
+        )
 
     return make
 

@@ -17,7 +17,9 @@ def test_lesional_parcels_are_a_tenth_covered_or_else_the_best():
 
 
 def merged(levels, communities=(0, 0, 0), touching=((0, 1), (1, 2)), signs=(1, 1, 1)):
-    """The patches of three parcels whose z profiles are one pattern, times a sign, plus a level."""
+    """The patches of three parcels whose z profiles are one pattern, times a sign, plus
+    a level.
+    """
     pattern = np.random.default_rng(0).normal(size=200)
     z = np.outer(signs, pattern - pattern.mean()) + np.array(levels)[:, None]
     everywhere = np.concatenate([communities, np.arange(197) % 2])
@@ -26,7 +28,9 @@ def merged(levels, communities=(0, 0, 0), touching=((0, 1), (1, 2)), signs=(1, 1
         adjacency = np.zeros((200, 200), dtype=bool)
         adjacency[tuple(np.transpose(touching))] = True
         adjacency |= adjacency.T
-    deviations = Deviations(np.arange(3), z, np.ones_like(z), np.ones((2, 3, 3)), everywhere)
+    deviations = Deviations(
+        np.arange(3), z, np.ones_like(z), np.ones((2, 3, 3)), everywhere
+    )
     return [list(patch.parcels) for patch in find_patches(deviations, adjacency)]
 
 
@@ -55,14 +59,19 @@ def test_patches_are_connected_alike_and_could_merge_no_further(seed, size):
         assert connected_components(touching[np.ix_(group, group)])[0] == 1
         assert np.ptp(values[group]) <= 1
         for other in groups[:number]:
-            assert not touching[np.ix_(group, other)].any() or unlikeness[np.ix_(group, other)].max() > 1
+            assert (
+                not touching[np.ix_(group, other)].any()
+                or unlikeness[np.ix_(group, other)].max() > 1
+            )
 
 
 @QUICK
 @given(st.lists(st.floats(-9, 9), min_size=1, max_size=300))
 def test_quantiles_equal_numpys(values):
     expected = np.quantile(values, profiles.LEVELS, method="hazen")
-    np.testing.assert_allclose(profiles.quantiles(np.array(values)), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        profiles.quantiles(np.array(values)), expected, atol=1e-9
+    )
 
 
 def banded_warp(first, second):
@@ -70,13 +79,20 @@ def banded_warp(first, second):
     cost[0, 0] = 0
     for i in range(128):
         for j in range(max(0, i - 4), min(128, i + 5)):
-            cost[i + 1, j + 1] = (first[i] - second[j]) ** 2 + min(cost[i, j], cost[i, j + 1], cost[i + 1, j])
+            cost[i + 1, j + 1] = (first[i] - second[j]) ** 2 + min(
+                cost[i, j], cost[i, j + 1], cost[i + 1, j]
+            )
     return np.sqrt(cost[-1, -1])
 
 
 def test_distances_equal_the_textbook_recursion():
     rng = np.random.default_rng(0)
-    z = np.sort(rng.normal(size=(5, 2, 128)) + rng.normal(0, 2, (5, 2, 1)))[[0, 1, 2, 3, 4, 0]]
+    z = np.sort(rng.normal(size=(5, 2, 128)) + rng.normal(0, 2, (5, 2, 1)))[
+        [0, 1, 2, 3, 4, 0]
+    ]
     coded = (z >= 1).astype(int) - (z <= -1)
-    expected = [[np.mean(list(map(banded_warp, first, second))) for second in coded] for first in coded]
+    expected = [
+        [np.mean(list(map(banded_warp, first, second))) for second in coded]
+        for first in coded
+    ]
     np.testing.assert_allclose(profiles.warping_distances(z), expected)

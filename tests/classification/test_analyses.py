@@ -18,7 +18,9 @@ def test_planted_subtypes_are_found_and_ordered_by_size():
 
 
 def test_one_stretched_cloud_is_seldom_split():
-    clouds = np.random.default_rng(0).standard_normal((12, 30, 20)) * np.geomspace(6, 1, 20)
+    clouds = np.random.default_rng(0).standard_normal((12, 30, 20)) * np.geomspace(
+        6, 1, 20
+    )
     assert sum(find_subtypes(cloud).members.max() > 1 for cloud in clouds) <= 2
 
 
@@ -26,19 +28,34 @@ def test_subtypes_that_are_sites_or_motion_are_flagged():
     members = np.repeat([1, 2], 30)
     assert site_association(members, np.repeat(["a", "b"], 30))[0] == 1
     assert site_association(members, np.tile(["a", "b"], 30)) == (0, 1)
-    assert motion_association(members, np.arange(60.0)) < 1e-6 < 0.9 < motion_association(members, np.arange(60.0) % 30)
-    assert np.isnan([*site_association(members, None), motion_association(members, None)]).all()
+    assert (
+        motion_association(members, np.arange(60.0))
+        < 1e-6
+        < 0.9
+        < motion_association(members, np.arange(60.0) % 30)
+    )
+    assert np.isnan(
+        [*site_association(members, None), motion_association(members, None)]
+    ).all()
 
 
 def test_the_encoder_recognises_people_it_never_saw(cohort):
     sample, _ = cohort(80, parcels=30, frames=300, effect=0)
-    table = half_scan_similarity(sample, ParcelEncoder()).query("features == 'contrastive'")
+    table = half_scan_similarity(sample, ParcelEncoder()).query(
+        "features == 'contrastive'"
+    )
     assert table.identified.mean() > 0.9
     assert table.same_person.mean() > table.other_person.mean() + 0.3
 
 
 def test_a_covariate_that_gives_away_the_site_is_named(cohort):
     sample, _ = cohort(sites=3)
-    scanner = [{"site1": 2.0, "site2": 1.0, "site3": 3.0}[site] for site in sample.sites]
-    covariates = sample.covariates.assign(scanner=[np.nan, *scanner[1:]], city=sample.sites)
-    assert covariates_that_give_the_site(Sample(sample.scans, covariates, sample.sites)) == ["scanner", "city"]
+    scanner = [
+        {"site1": 2.0, "site2": 1.0, "site3": 3.0}[site] for site in sample.sites
+    ]
+    covariates = sample.covariates.assign(
+        scanner=[np.nan, *scanner[1:]], city=sample.sites
+    )
+    assert covariates_that_give_the_site(
+        Sample(sample.scans, covariates, sample.sites)
+    ) == ["scanner", "city"]

@@ -9,29 +9,45 @@ from sklearn.covariance import LedoitWolf
 
 from bids_app.classification.covariates import CovariateFeatures
 from bids_app.classification.sample import Sample, Scan, ledoit_wolf, upper
-from bids_app.classification.tangent import TangentFeatures, complete, robust_correlation
+from bids_app.classification.tangent import (
+    TangentFeatures,
+    complete,
+    robust_correlation,
+)
 from bids_app.errors import InputError
 
 
 def series(frames=60, parcels=6, seed=0):
     rng = np.random.default_rng(seed)
-    return (rng.standard_normal((frames, parcels)) + rng.standard_normal((frames, 1))).astype(np.float32)
+    return (
+        rng.standard_normal((frames, parcels)) + rng.standard_normal((frames, 1))
+    ).astype(np.float32)
 
 
 @settings(derandomize=True, deadline=None, max_examples=25)
 @given(st.integers(8, 80), st.integers(3, 30), st.integers(0, 99))
 def test_ledoit_wolf_equals_scikit_learns(frames, parcels, seed):
     scores = Scan([series(frames, parcels, seed)]).series
-    assert_allclose(ledoit_wolf(scores), LedoitWolf().fit(scores.astype(float)).covariance_, atol=1e-5)
+    assert_allclose(
+        ledoit_wolf(scores),
+        LedoitWolf().fit(scores.astype(float)).covariance_,
+        atol=1e-5,
+    )
 
 
-def test_a_view_has_fisher_z_nodes_and_partial_correlation_edges_and_each_run_adds_three():
+def test_each_run_adds_three_views_of_fisher_z_nodes_and_partial_correlations():
     runs = [series(), series(seed=1)]
     views, window = Scan(runs).views(), runs[1][20:40]
     assert len(views) == 6
-    precision = LedoitWolf().fit((window - window.mean(axis=0)) / window.std(axis=0)).precision_
+    precision = (
+        LedoitWolf().fit((window - window.mean(axis=0)) / window.std(axis=0)).precision_
+    )
     partial = precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
-    assert_allclose(views[4], [np.arctanh(np.corrcoef(window.T) - np.eye(6)), abs(partial - np.eye(6))], atol=2e-3)
+    assert_allclose(
+        views[4],
+        [np.arctanh(np.corrcoef(window.T) - np.eye(6)), abs(partial - np.eye(6))],
+        atol=2e-3,
+    )
 
 
 def test_amplitude_ignores_units_and_survives_standardising():
@@ -39,15 +55,23 @@ def test_amplitude_ignores_units_and_survives_standardising():
     run[:, 1] = np.nan
     expected = np.log(run.std(axis=0)) - np.nanmedian(np.log(run.std(axis=0)))
     assert_allclose(Scan([run * 1000]).amplitude(), expected, atol=1e-5)
-    assert_allclose(Scan([run / run.std(axis=0)], [run.std(axis=0)]).amplitude(), expected, atol=1e-5)
+    assert_allclose(
+        Scan([run / run.std(axis=0)], [run.std(axis=0)]).amplitude(),
+        expected,
+        atol=1e-5,
+    )
 
 
 def test_tangent_features_equal_scipys_matrix_functions():
     sample = Sample([Scan([series(seed=seed)]) for seed in range(8)])
     covariances = [ledoit_wolf(scan.series) for scan in sample.scans]
-    root = linalg.expm(-np.mean([linalg.logm(each) for each in covariances], axis=0) / 2)
+    root = linalg.expm(
+        -np.mean([linalg.logm(each) for each in covariances], axis=0) / 2
+    )
     expected = [upper(linalg.logm(root @ each @ root)) for each in covariances]
-    assert_allclose(TangentFeatures().fit(sample).transform(sample), expected, atol=1e-4)
+    assert_allclose(
+        TangentFeatures().fit(sample).transform(sample), expected, atol=1e-4
+    )
 
 
 def test_a_missing_parcel_is_filled_consistently():
@@ -55,7 +79,8 @@ def test_a_missing_parcel_is_filled_consistently():
     present = np.arange(6) != 2
     filled = complete(own * np.outer(present, present), present, typical)
     assert_allclose(filled[np.ix_(present, present)], own[np.ix_(present, present)])
-    assert_allclose(np.linalg.inv(filled)[2], np.linalg.inv(typical)[2])  # it depends on the rest as is typical
+    # It depends on the rest as is typical.
+    assert_allclose(np.linalg.inv(filled)[2], np.linalg.inv(typical)[2])
 
 
 def test_a_spike_barely_moves_the_robust_correlation():
@@ -67,12 +92,22 @@ def test_a_spike_barely_moves_the_robust_correlation():
 
 
 def test_covariates_are_imputed_and_scaled_from_the_training_people():
-    training = pd.DataFrame({"age": [10, 30, np.nan], "sex": ["F", "M", None], "same": 4.2})
+    training = pd.DataFrame(
+        {"age": [10, 30, np.nan], "sex": ["F", "M", None], "same": 4.2}
+    )
     new = pd.DataFrame({"sex": ["m", "X", None], "age": [40, np.nan, 1e9], "same": 7.0})
     encoder = CovariateFeatures().fit(Sample([None] * 3, training))
     half = np.sqrt(0.5)
-    assert_allclose(encoder.transform(Sample([None] * 3, new)), [[2, -half, half, 0], [0] * 4, [5, 0, 0, 0]], atol=1e-6)
-    assert encoder.unknown(Sample([None] * 3, new)).sum().to_dict() == {"age": 1, "sex": 2, "same": 0}
+    assert_allclose(
+        encoder.transform(Sample([None] * 3, new)),
+        [[2, -half, half, 0], [0] * 4, [5, 0, 0, 0]],
+        atol=1e-6,
+    )
+    assert encoder.unknown(Sample([None] * 3, new)).sum().to_dict() == {
+        "age": 1,
+        "sex": 2,
+        "same": 0,
+    }
     with pytest.raises(InputError, match="lack: sex"):
         encoder.transform(Sample([None] * 3, new.drop(columns="sex")))
     with pytest.raises(InputError, match=r"age was a number.*'old'"):

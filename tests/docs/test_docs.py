@@ -1,4 +1,6 @@
-"""The docs' commands and examples, run on a small simulated study; and their options and links."""
+"""The docs' commands and examples, run on a small simulated study; and their options
+and links.
+"""
 
 import re
 import shlex
@@ -26,7 +28,11 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines())
+    lines = (
+        line
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", " ").splitlines()
+    )
     return [shlex.split(line, comments=True) for line in lines if line]
 
 
@@ -35,7 +41,9 @@ def study(tmp_path_factory):
     """A folder with all that the commands name."""
     folder = tmp_path_factory.mktemp("study")
     source = folder / "fmriprep"
-    cohort = write_simulated_fmriprep(source, n_patients=12, n_controls=12, n_frames=130, voxel_mm=6)
+    cohort = write_simulated_fmriprep(
+        source, n_patients=12, n_controls=12, n_frames=130, voxel_mm=6
+    )
     engel = cohort.participants.outcome.map({"free": "IA", "not-free": "III"})
     cohort.participants.assign(engel=engel).to_csv(folder / "cohort.csv", index=False)
     (folder / "masks").mkdir()
@@ -54,17 +62,38 @@ def test_the_commands_run(name, study, fcbiotype, monkeypatch):
     monkeypatch.chdir(study)
     ran = 0
     for program, *arguments in commands(ROOT / name):
-        if program == "fcbiotype" and (SHARED.is_dir() or "--atlas-dir" not in arguments):
-            once = ["--analyses", "classification"] if name == "README.md" else []  # usage.md runs biotyping
+        if program == "fcbiotype" and (
+            SHARED.is_dir() or "--atlas-dir" not in arguments
+        ):
+            # usage.md runs biotyping.
+            once = ["--analyses", "classification"] if name == "README.md" else []
             result = fcbiotype(*arguments, *QUICK, *once)
             assert result.status == 0, result.text
         elif program == "fcbiotype-atlases" and SHARED.is_dir():
-            assert atlases.main([*arguments, "--source", str(SHARED / "atlases"), "--atlases", "Schaefer100"]) == 0
+            assert (
+                atlases.main(
+                    [
+                        *arguments,
+                        "--source",
+                        str(SHARED / "atlases"),
+                        "--atlases",
+                        "Schaefer100",
+                    ]
+                )
+                == 0
+            )
         elif program == "fcbiotype-slurm":
             assert fcbiotype("fmriprep", "out", "participant").status == 0
-            assert slurm.main([argument for argument in arguments if argument != "--submit"]) == 0
+            assert (
+                slurm.main(
+                    [argument for argument in arguments if argument != "--submit"]
+                )
+                == 0
+            )
         elif "/data" in arguments:  # make test-containers runs the images
-            assert parse_settings(arguments[arguments.index("/data") :]).output_dir == Path("/out")
+            assert parse_settings(
+                arguments[arguments.index("/data") :]
+            ).output_dir == Path("/out")
         else:
             continue
         ran += 1
@@ -81,10 +110,17 @@ def finished(study):
 def test_a_new_patient_is_profiled_as_they_were_in_the_cohort(finished):
     alone = read(next(finished.glob("out-new/sub-*/*_desc-biotyping_patches.tsv")))
     (patient,) = set(alone.participant_id)
-    among_others = read(finished / "out/group/biotyping/patches.tsv").query("participant_id == @patient")
+    among_others = read(finished / "out/group/biotyping/patches.tsv").query(
+        "participant_id == @patient"
+    )
     assert alone.biotype.tolist() == among_others.biotype.tolist()
-    assert alone.intra_z.tolist() == pytest.approx(among_others.intra_z.tolist(), abs=1e-4)
-    assert "FCD biotyping with a saved model" in (finished / f"out-new/{patient}.html").read_text()
+    assert alone.intra_z.tolist() == pytest.approx(
+        among_others.intra_z.tolist(), abs=1e-4
+    )
+    assert (
+        "FCD biotyping with a saved model"
+        in (finished / f"out-new/{patient}.html").read_text()
+    )
 
 
 def test_a_model_refuses_other_denoising_at_both_levels(finished, fcbiotype):
@@ -94,21 +130,35 @@ def test_a_model_refuses_other_denoising_at_both_levels(finished, fcbiotype):
     assert not list(call[1].glob("sub-*"))
     assert fcbiotype(*call, "participant", "--confounds", "9P").status == 0
     for result in (refused, fcbiotype(*call, "group", *model)):
-        assert result.status == 1 and "Confounds is ['9P'] but the model's is ['8P']" in result.text
+        assert (
+            result.status == 1
+            and "Confounds is ['9P'] but the model's is ['8P']" in result.text
+        )
 
 
 @pytest.mark.parametrize("name", ["out", "out-new"])
 def test_the_bids_validator_finds_no_error(finished, name):
     validator = Path(sys.executable).with_name("bids-validator-deno")
-    result = subprocess.run([validator, finished / name], capture_output=True, text=True, check=False)
-    assert result.returncode == 0 and "Summary" in result.stdout and "[ERROR]" not in result.stdout, result.stdout
+    result = subprocess.run(
+        [validator, finished / name], capture_output=True, text=True, check=False
+    )
+    assert (
+        result.returncode == 0
+        and "Summary" in result.stdout
+        and "[ERROR]" not in result.stdout
+    ), result.stdout
 
 
 def test_every_output_is_documented(finished):
     text = (ROOT / "docs/outputs.md").read_text()
-    endings = {path.name.rpartition("_")[2] for path in (finished / "out").glob("sub-*/func/*.tsv")}
+    endings = {
+        path.name.rpartition("_")[2]
+        for path in (finished / "out").glob("sub-*/func/*.tsv")
+    }
     endings |= {path.name for path in (finished / "out/group").rglob("*.tsv")}
-    assert len(endings) > 25 and not [ending for ending in endings if ending not in text]
+    assert len(endings) > 25 and not [
+        ending for ending in endings if ending not in text
+    ]
 
 
 @pytest.mark.parametrize("number", range(len(blocks(ROOT / "docs/api.md", "python"))))
@@ -118,11 +168,17 @@ def test_the_python_examples_run(number):
     exec(example, {})
 
 
-@pytest.mark.parametrize(("page", "parser"), [("usage.md", build_parser), ("hpc.md", build_slurm_parser)])
+@pytest.mark.parametrize(
+    ("page", "parser"), [("usage.md", build_parser), ("hpc.md", build_slurm_parser)]
+)
 def test_every_option_is_documented(page, parser):
-    options = re.findall(r"^  (?:-\w[^-]*)?(--[a-z-]+)", parser().format_help(), re.MULTILINE)
+    options = re.findall(
+        r"^  (?:-\w[^-]*)?(--[a-z-]+)", parser().format_help(), re.MULTILINE
+    )
     text = (ROOT / "docs" / page).read_text()
-    assert len(options) > 15 and {option for option in options if option not in text} <= {"--help", "--version"}
+    assert len(options) > 15 and {
+        option for option in options if option not in text
+    } <= {"--help", "--version"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -132,4 +188,7 @@ def test_links_lead_somewhere(page):
         assert target.exists(), name
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in headings
+            ]

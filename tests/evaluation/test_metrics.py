@@ -12,17 +12,28 @@ from bids_app.evaluation.metrics import auc, reliability, scores
 @given(st.integers(2, 4), st.integers(8, 50), st.integers(0, 999))
 def test_scores_equal_scikit_learns(classes, people, seed):
     rng = np.random.default_rng(seed)
-    labels, votes = np.arange(people) % classes, rng.integers(1, 4, (people, classes))  # few values, so many ties
+    # Few values, so many ties.
+    labels, votes = np.arange(people) % classes, rng.integers(1, 4, (people, classes))
     chances = votes / votes.sum(axis=1, keepdims=True)
     predicted = chances.argmax(axis=1)
     found = scores(labels, predicted, chances)
     for_auc = chances[:, 1] if classes == 2 else chances
-    assert found["auc"] == pytest.approx(reference.roc_auc_score(labels, for_auc, multi_class="ovr"))
-    assert found["balanced_accuracy"] == pytest.approx(reference.balanced_accuracy_score(labels, predicted))
+    assert found["auc"] == pytest.approx(
+        reference.roc_auc_score(labels, for_auc, multi_class="ovr")
+    )
+    assert found["balanced_accuracy"] == pytest.approx(
+        reference.balanced_accuracy_score(labels, predicted)
+    )
     if classes == 2:
-        assert found["sensitivity"] == pytest.approx(reference.recall_score(labels, predicted))
-        assert found["specificity"] == pytest.approx(reference.recall_score(labels, predicted, pos_label=0))
-        assert found["brier"] == pytest.approx(reference.brier_score_loss(labels, for_auc))
+        assert found["sensitivity"] == pytest.approx(
+            reference.recall_score(labels, predicted)
+        )
+        assert found["specificity"] == pytest.approx(
+            reference.recall_score(labels, predicted, pos_label=0)
+        )
+        assert found["brier"] == pytest.approx(
+            reference.brier_score_loss(labels, for_auc)
+        )
 
 
 def test_knowing_the_site_raises_the_pooled_auc_but_not_the_within_site_auc():
@@ -42,4 +53,7 @@ def test_reliability_equals_scikit_learns_curve():
     chance = rng.random(300)
     labels = (rng.random(300) < chance).astype(int)
     observed, stated = calibration_curve(labels, chance, n_bins=10)
-    np.testing.assert_allclose(reliability(labels, np.column_stack([1 - chance, chance]))[:, 1:].T, [stated, observed])
+    np.testing.assert_allclose(
+        reliability(labels, np.column_stack([1 - chance, chance]))[:, 1:].T,
+        [stated, observed],
+    )

@@ -16,10 +16,13 @@ class SeriesTree:
         self.root = root
         self.ids = [f"sub-{number:02}" for number in range(24)]
         self.series = {
-            person: pd.DataFrame(runs[0]).add_prefix("parcel") for person, runs in zip(self.ids, made.runs, strict=True)
+            person: pd.DataFrame(runs[0]).add_prefix("parcel")
+            for person, runs in zip(self.ids, made.runs, strict=True)
         }
         diagnosis = np.array(["control", "case"])[made.labels]
-        self.table = made.covariates.assign(participant_id=self.ids, diagnosis=diagnosis, site=made.sites)
+        self.table = made.covariates.assign(
+            participant_id=self.ids, diagnosis=diagnosis, site=made.sites
+        )
 
     def path(self, person, name=NAME):
         return self.root / name.format(person=person)
@@ -37,14 +40,31 @@ def cohort(tmp_path):
 
 @pytest.fixture
 def group(fcbiotype, cohort, out):
-    """Run the group level on `cohort` with the quickest model, and add its tables to the result."""
+    """Run the group level on `cohort` with the quickest model, and add its tables to
+    the result.
+    """
 
     def call(*options, reports=False):
-        quick = ["--folds", 2, "--epochs", 2, *([] if "--models" in options else ["--models", "tangent"])]
-        result = fcbiotype(cohort.root, out, "group", *quick, *options, *([] if reports else ["--no-reports"]))
+        quick = [
+            "--folds",
+            2,
+            "--epochs",
+            2,
+            *([] if "--models" in options else ["--models", "tangent"]),
+        ]
+        result = fcbiotype(
+            cohort.root,
+            out,
+            "group",
+            *quick,
+            *options,
+            *([] if reports else ["--no-reports"]),
+        )
         if (out / "group/qc.tsv").exists():
             result.people = read(out / "group/qc.tsv").set_index("participant_id")
-        if (path := out / "group/classification/target-diagnosis/predictions.tsv").exists():
+        if (
+            path := out / "group/classification/target-diagnosis/predictions.tsv"
+        ).exists():
             result.predictions = read(path)
         return result
 

@@ -1,4 +1,7 @@
-"""The scripts really run, on stand-ins for SLURM and Apptainer. tests/containers uses the real ones."""
+"""The scripts really run, on stand-ins for SLURM and Apptainer.
+
+tests/containers uses the real ones.
+"""
 
 import os
 import signal
@@ -31,7 +34,11 @@ class Commands:
 
     def calls(self, name):
         path = self.folder / f"{name}.calls"
-        return [call.split("\0")[:-1] for call in path.read_text().split("\1")[:-1]] if path.exists() else []
+        return (
+            [call.split("\0")[:-1] for call in path.read_text().split("\1")[:-1]]
+            if path.exists()
+            else []
+        )
 
 
 @pytest.fixture
@@ -48,7 +55,10 @@ def commands(tmp_path, monkeypatch):
 
 @pytest.fixture
 def slurm(commands, tree, out, capfd, monkeypatch):
-    """Call the command on three subjects. Returns its exit status and what it printed."""
+    """Call the command on three subjects.
+
+    Returns its exit status and what it printed.
+    """
     monkeypatch.setattr("bids_app.cli.slurm.limit_threads", lambda count: None)
     handler = signal.getsignal(signal.SIGTERM)
     for label in ("01", "02", "03"):
@@ -57,7 +67,12 @@ def slurm(commands, tree, out, capfd, monkeypatch):
     def call(*options, output=out):
         capfd.readouterr()
         try:
-            status = main([str(each) for each in (tree.root, output, "--atlases", tree.atlas(), *options)])
+            status = main(
+                [
+                    str(each)
+                    for each in (tree.root, output, "--atlases", tree.atlas(), *options)
+                ]
+            )
         except SystemExit as stop:
             status = stop.code
         text = "".join(capfd.readouterr())
@@ -69,11 +84,19 @@ def slurm(commands, tree, out, capfd, monkeypatch):
 
 
 def newest(out, name):
-    return max(out.glob(f"logs/slurm/*/{name}"), key=lambda path: path.stat().st_mtime_ns)
+    return max(
+        out.glob(f"logs/slurm/*/{name}"), key=lambda path: path.stat().st_mtime_ns
+    )
 
 
 def run_script(path, **environment):
-    return subprocess.run(["bash", path], env=os.environ | environment, cwd="/", capture_output=True, text=True)
+    return subprocess.run(
+        ["bash", path],
+        env=os.environ | environment,
+        cwd="/",
+        capture_output=True,
+        text=True,
+    )
 
 
 def after(words, flag):
@@ -90,17 +113,35 @@ def test_every_subject_is_in_one_task_and_the_array_fits(count, per_task, max_ta
 
 @pytest.mark.parametrize(
     ("answer", "limit"),
-    [("echo 'MaxArraySize   = 200'", 200), ("echo 'MaxArraySize = 9000 max_array_tasks=50'", 50), ("exit 1", 1000)],
+    [
+        ("echo 'MaxArraySize   = 200'", 200),
+        ("echo 'MaxArraySize = 9000 max_array_tasks=50'", 50),
+        ("exit 1", 1000),
+    ],
 )
 def test_the_clusters_array_limit_is_used(commands, answer, limit):
     commands.add("scontrol", answer)
     assert max_array_tasks() == limit
 
 
-def test_a_task_runs_its_own_subjects_and_only_the_others_are_resubmitted(slurm, tree, tmp_path, monkeypatch):
+def test_a_task_runs_its_own_subjects_and_only_the_others_are_resubmitted(
+    slurm, tree, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     out, before = Path("a 'b\" $(touch c)\n%j é"), contents(tree.root)
-    assert slurm("--no-reports", "--participant_label", "01", "02", "03", "--max-tasks", "2", output=out)[0] == 0
+    assert (
+        slurm(
+            "--no-reports",
+            "--participant_label",
+            "01",
+            "02",
+            "03",
+            "--max-tasks",
+            "2",
+            output=out,
+        )[0]
+        == 0
+    )
     script = newest(tmp_path / out, "participant.sbatch")
     assert "#SBATCH --array=0-1\n" in script.read_text()
     assert run_script(script, SLURM_ARRAY_TASK_ID="0").returncode == 0
@@ -111,7 +152,9 @@ def test_a_task_runs_its_own_subjects_and_only_the_others_are_resubmitted(slurm,
     assert contents(tree.root) == before
 
 
-def test_finished_means_these_settings_whole_outputs_and_the_page(slurm, participant, out):
+def test_finished_means_these_settings_whole_outputs_and_the_page(
+    slurm, participant, out
+):
     participant("--no-reports")
     assert slurm("--status", "--no-reports")[0] == 0
     everyone = "Not finished: sub-01 sub-02 sub-03\n"
@@ -125,18 +168,41 @@ def test_finished_means_these_settings_whole_outputs_and_the_page(slurm, partici
 
 def test_the_group_job_waits_for_the_array_however_it_ends(slurm, commands, tmp_path):
     out = tmp_path / "100%j"
-    options = ["--partition", "short", "--account", "a b", "--group-partition", "gpu", "--group-sbatch=--qos=$(x)"]
-    assert slurm("--submit", "--gpu", "--max-parallel", "2", *options, output=out)[0] == 0
+    options = [
+        "--partition",
+        "short",
+        "--account",
+        "a b",
+        "--group-partition",
+        "gpu",
+        "--group-sbatch=--qos=$(x)",
+    ]
+    assert (
+        slurm("--submit", "--gpu", "--max-parallel", "2", *options, output=out)[0] == 0
+    )
     array, group = commands.calls("sbatch")
     assert {"--partition=short", "--account=a b", "participant.sbatch"} <= set(array)
-    assert {"--partition=gpu", "--account=a b", "--qos=$(x)", "--dependency=afterany:41"} <= set(group)
+    assert {
+        "--partition=gpu",
+        "--account=a b",
+        "--qos=$(x)",
+        "--dependency=afterany:41",
+    } <= set(group)
     assert array[1].startswith(f"--output={tmp_path}/100%%j/logs/")
-    array_script, group_script = (newest(out, f"{name}.sbatch").read_text() for name in ("participant", "group"))
-    assert "--array=0-2%2\n" in array_script and "--gres" not in array_script and "--device" not in array_script
+    array_script, group_script = (
+        newest(out, f"{name}.sbatch").read_text() for name in ("participant", "group")
+    )
+    assert (
+        "--array=0-2%2\n" in array_script
+        and "--gres" not in array_script
+        and "--device" not in array_script
+    )
     assert "#SBATCH --gres=gpu:1\n" in group_script and "--device cuda" in group_script
 
 
-def test_with_everyone_finished_only_the_group_job_is_submitted(slurm, participant, commands):
+def test_with_everyone_finished_only_the_group_job_is_submitted(
+    slurm, participant, commands
+):
     participant("--no-reports")
     assert slurm("--submit", "--no-reports")[0] == 0
     (call,) = commands.calls("sbatch")
@@ -152,34 +218,66 @@ def test_nothing_is_submitted_while_earlier_jobs_are_queued(slurm, commands):
 def test_a_refused_array_leaves_no_group_job(slurm, commands):
     commands.add("sbatch", "echo 'invalid partition' >&2; exit 1")
     status, text = slurm("--submit")
-    assert status == 1 and "invalid partition" in text and len(commands.calls("sbatch")) == 1
+    assert (
+        status == 1
+        and "invalid partition" in text
+        and len(commands.calls("sbatch")) == 1
+    )
 
 
 def test_a_subject_that_cannot_be_processed_is_named_and_gets_no_task(slurm, tree, out):
     next(tree.root.glob("sub-02/func/*confounds*")).unlink()
     status, text = slurm()
-    assert status == 0 and "Cannot be processed: sub-02" in text and "no confounds table" in text
+    assert (
+        status == 0
+        and "Cannot be processed: sub-02" in text
+        and "no confounds table" in text
+    )
     assert "tasks=(\n    01\n    03\n)" in newest(out, "participant.sbatch").read_text()
 
 
-def test_scripts_written_in_an_image_run_that_image_with_the_allocation(slurm, commands, tree, out, monkeypatch):
+def test_scripts_written_in_an_image_run_that_image_with_the_allocation(
+    slurm, commands, tree, out, monkeypatch
+):
     monkeypatch.setenv("APPTAINER_CONTAINER", "/images/app.sif")
     commands.add("apptainer")
     assert slurm("--gpu", "-w", out.with_name("work"))[0] == 0
-    run_script(newest(out, "participant.sbatch"), SLURM_ARRAY_TASK_ID="2", SLURM_CPUS_PER_TASK="3")
+    run_script(
+        newest(out, "participant.sbatch"),
+        SLURM_ARRAY_TASK_ID="2",
+        SLURM_CPUS_PER_TASK="3",
+    )
     run_script(newest(out, "group.sbatch"), CUDA_VISIBLE_DEVICES="1,2")
     task, status, group = commands.calls("apptainer")
-    assert after(task, "/images/app.sif") == "env" and "SLURM_CPUS_PER_TASK=3" in task and "--nv" not in task
-    assert task[-2:] == ["--participant-label", "03"] and after(task, "--space") == "MNI152NLin2009cAsym"
+    assert (
+        after(task, "/images/app.sif") == "env"
+        and "SLURM_CPUS_PER_TASK=3" in task
+        and "--nv" not in task
+    )
+    assert (
+        task[-2:] == ["--participant-label", "03"]
+        and after(task, "--space") == "MNI152NLin2009cAsym"
+    )
     assert f'type=bind,"source={tree.root}","destination={tree.root}",ro' in task
     for folder in (out, out.with_name("work"), tree.atlas().parent):
         assert f'type=bind,"source={folder}","destination={folder}"' in task
-    assert "--status" in status and {"--nv", "--cleanenv", "CUDA_VISIBLE_DEVICES=1,2", "group"} <= set(group)
+    assert "--status" in status and {
+        "--nv",
+        "--cleanenv",
+        "CUDA_VISIBLE_DEVICES=1,2",
+        "group",
+    } <= set(group)
 
 
-def test_the_image_and_not_the_host_says_who_is_finished(slurm, commands, out, tmp_path):
+def test_the_image_and_not_the_host_says_who_is_finished(
+    slurm, commands, out, tmp_path
+):
     (image := tmp_path / "app.sif").touch()
-    commands.add("apptainer", f'while [ "$1" != python ]; do shift; done; shift; exec "{sys.executable}" "$@"')
+    commands.add(
+        "apptainer",
+        f'while [ "$1" != python ]; do shift; done; shift; exec "{sys.executable}"'
+        ' "$@"',
+    )
     status, text = slurm("--image", image)
     assert status == 0 and "Not finished: sub-01 sub-02 sub-03" in text
     assert "--status-json" in commands.calls("apptainer")[0]
@@ -208,9 +306,14 @@ def test_a_wrong_call_is_refused_before_anything_is_written(slurm, out, options,
 
 def test_scripts_are_never_written_into_the_input(slurm, tree):
     status, text = slurm(output=tree.root / "out")
-    assert status == 2 and "inside the input" in text and not (tree.root / "out").exists()
+    assert (
+        status == 2 and "inside the input" in text and not (tree.root / "out").exists()
+    )
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, bids_app.cli.slurm as c; c.build_slurm_parser().format_help(); sys.exit('numpy' in sys.modules)"
+    code = (
+        "import sys, bids_app.cli.slurm as c; c.build_slurm_parser().format_help();"
+        " sys.exit('numpy' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,20 +1,32 @@
-"""Whatever was edited, added, deleted and run before, the results in use are those of a fresh folder."""
+"""Whatever was edited, added, deleted and run before, the results in use are those of a
+fresh folder.
+"""
 
 import itertools
 import shutil
 
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    rule,
+    run_state_machine_as_test,
+)
 
 from bids_app.results.places import group_places, run_place, subject_places
 from bids_app.results.records import read_results
 from tests.builders import contents
 
-PEOPLE = st.sampled_from([f"sub-{number}" for number in (0, 1, 2, 3, 12)])  # the last is a newcomer
+# The last is a newcomer.
+PEOPLE = st.sampled_from([f"sub-{number}" for number in (0, 1, 2, 3, 12)])
 RUNS = st.sampled_from(["", "_run-2"])
-DENOISING = st.sampled_from([[], ["--confounds", "9P"], ["--min-time", 170], ["--fd-threshold", 0]])
-ANALYSIS = st.sampled_from([(), ("--random-seed", 1), ("--target", "sex"), ("--participant-label", *range(11))])
+DENOISING = st.sampled_from(
+    [[], ["--confounds", "9P"], ["--min-time", 170], ["--fd-threshold", 0]]
+)
+ANALYSIS = st.sampled_from(
+    [(), ("--random-seed", 1), ("--target", "sex"), ("--participant-label", *range(11))]
+)
 OWN_FILES = st.sampled_from(
     [
         "group/notes.txt",
@@ -30,36 +42,57 @@ def in_use(out, root):
     places = group_places(out)
     for folder in root.glob("sub-*"):
         written = subject_places(out, folder.name.removeprefix("sub-"))
-        places += [run_place(out, entities) for entities in written.runs] + list(written.lesions)
+        places += [run_place(out, entities) for entities in written.runs] + list(
+            written.lesions
+        )
     current = [result for result in read_results(places) if not result.why_outdated]
-    return {str(result.place): {name: (out / name).read_bytes() for name in result.paths} for result in current}
+    return {
+        str(result.place): {name: (out / name).read_bytes() for name in result.paths}
+        for result in current
+    }
 
 
-def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(make_study, tmp_path):
-    folders, seeds = (tmp_path / str(number) for number in itertools.count()), itertools.count(100)
+def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(
+    make_study, tmp_path
+):
+    folders, seeds = (
+        (tmp_path / str(number) for number in itertools.count()),
+        itertools.count(100),
+    )
     seen = {"compared": 0, "outdated": 0}
 
     class History(RuleBasedStateMachine):
         @initialize()
         def first_run(self):
-            self.study, self.own_files, self.analyses = make_study(next(folders), people=12), set(), {}
+            self.study, self.own_files, self.analyses = (
+                make_study(next(folders), people=12),
+                set(),
+                {},
+            )
             self.save_table()
             self.study.mask("sub-0", 1)
             self.study.participant("--no-reports")
             self.run_group(())
 
         def save_table(self):
-            self.study.save_table(sex=["FM"[int(person[4:]) // 2 % 2] for person in self.study.diagnoses])
+            self.study.save_table(
+                sex=["FM"[int(person[4:]) // 2 % 2] for person in self.study.diagnoses]
+            )
 
         def run_group(self, options):
-            self.analyses["target-sex" if "--target" in options else "target-diagnosis"] = options
+            self.analyses[
+                "target-sex" if "--target" in options else "target-diagnosis"
+            ] = options
             return self.study.group(*options)
 
         @rule(person=PEOPLE, run=RUNS)
         def add_or_replace_a_run(self, person, run):
             self.study.scan(person, next(seeds), run)
 
-        @rule(person=PEOPLE, ending=st.sampled_from(["*run-2*", "*confounds*", "*lesion*", None]))
+        @rule(
+            person=PEOPLE,
+            ending=st.sampled_from(["*run-2*", "*confounds*", "*lesion*", None]),
+        )
         def delete(self, person, ending):
             if ending is None:
                 shutil.rmtree(self.study.root / person, ignore_errors=True)
@@ -90,16 +123,25 @@ def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(make_
 
         @rule(denoising=DENOISING, person=PEOPLE)
         def process_one_person(self, denoising, person):
-            self.study.participant("--no-reports", "--participant-label", person, *denoising)
+            self.study.participant(
+                "--no-reports", "--participant-label", person, *denoising
+            )
 
         @rule(denoising=DENOISING, analysis=ANALYSIS)
         def run_both_levels_and_compare(self, denoising, analysis):
             study, fresh = self.study, next(folders)
-            statuses = [study.participant("--no-reports", *denoising, out=out).status for out in (study.out, fresh)]
-            statuses += [self.run_group(analysis).status, study.group(*analysis, out=fresh).status]
+            statuses = [
+                study.participant("--no-reports", *denoising, out=out).status
+                for out in (study.out, fresh)
+            ]
+            statuses += [
+                self.run_group(analysis).status,
+                study.group(*analysis, out=fresh).status,
+            ]
             assert statuses[0] == statuses[1] and statuses[2] == statuses[3]
             found = in_use(study.out, study.root)
-            for target, options in self.analyses.items():  # an earlier analysis that is still shown must still hold
+            # An earlier analysis that is still shown must still hold.
+            for target, options in self.analyses.items():
                 if options != analysis and f"group/classification/{target}" in found:
                     study.group(*options, out=fresh)
             assert found == in_use(fresh, study.root)
@@ -111,6 +153,9 @@ def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(make_
             self.run_both_levels_and_compare([], ())
 
     run_state_machine_as_test(
-        History, settings=settings(max_examples=8, stateful_step_count=12, phases=[Phase.generate])
+        History,
+        settings=settings(
+            max_examples=8, stateful_step_count=12, phases=[Phase.generate]
+        ),
     )
     assert seen["compared"] >= 5 and seen["outdated"] >= 2, seen

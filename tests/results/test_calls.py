@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from bids_app.cli.call import parse_settings
 from tests.builders import contents, one, sidecar
 
-TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8).filter(
-    lambda text: text != "--"
-)
+TEXT = st.text(
+    st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8
+).filter(lambda text: text != "--")
 OPTIONS = st.one_of(
     TEXT.map(lambda text: [f"--target={text}"]),
     TEXT.map(lambda text: [f"--covariates={text}"]),
@@ -32,37 +32,66 @@ OPTIONS = st.one_of(
 
 @given(st.lists(OPTIONS, max_size=6))
 def test_a_calls_file_gives_the_same_settings(tmp_path, options):
-    first = parse_settings(["/in", "/out", "group", *(word for option in options for word in option)])
+    first = parse_settings(
+        ["/in", "/out", "group", *(word for option in options for word in option)]
+    )
     (tmp_path / "call.toml").write_text(first.call.config)
     again = parse_settings(["--config-file", str(tmp_path / "call.toml")])
     assert again == first and again.call.given == first.call.given
 
 
-def test_both_levels_are_replayed_from_another_folder(make_study, fcbiotype, tmp_path, monkeypatch):
+def test_both_levels_are_replayed_from_another_folder(
+    make_study, fcbiotype, tmp_path, monkeypatch
+):
     study = make_study(tmp_path)
     monkeypatch.chdir(tmp_path)
     assert (
-        fcbiotype("fmriprep", "out", "participant", "--atlases", study.tree.atlas().name, "--confounds", "9P").status
+        fcbiotype(
+            "fmriprep",
+            "out",
+            "participant",
+            "--atlases",
+            study.tree.atlas().name,
+            "--confounds",
+            "9P",
+        ).status
         == 0
     )
     assert study.group("--random-seed", 3).status == 0
     monkeypatch.chdir("/")
     for level in ("participant", "group"):
         config = one(study.out / "logs", f"*_{level}_*.toml")
-        assert fcbiotype(study.root, tmp_path / "again", level, "--config-file", config).status == 0
+        assert (
+            fcbiotype(
+                study.root, tmp_path / "again", level, "--config-file", config
+            ).status
+            == 0
+        )
     assert contents(tmp_path / "again") == contents(study.out)
     record = sidecar(study.result / "record.json")
-    assert f"{record['Call']}.toml" == config.name and "--random-seed" in record["Command"]
-    assert record["Settings"]["seed"] == tomllib.loads(config.read_text())["random-seed"] == 3
-    assert {*record["Files"], "record.json"} == {path.name for path in study.result.iterdir()}
+    assert (
+        f"{record['Call']}.toml" == config.name and "--random-seed" in record["Command"]
+    )
+    assert (
+        record["Settings"]["seed"]
+        == tomllib.loads(config.read_text())["random-seed"]
+        == 3
+    )
+    assert {*record["Files"], "record.json"} == {
+        path.name for path in study.result.iterdir()
+    }
     assert "Reusing" in fcbiotype("--config-file", config).text
     assert "Reusing" not in fcbiotype("--config-file", config, "--random-seed", 4).text
     assert len(list(study.out.glob("logs/*.toml"))) == 4
 
 
 def test_the_command_line_replaces_a_list_in_the_file(tmp_path):
-    (path := tmp_path / "call.toml").write_text('\ufeffCovariates = ["age", "sex"]\r\nno_reports = false\nfolds = "3"')
-    settings = parse_settings(["a", "b", "group", "--config-file", str(path), "--covariates", "iq"])
+    (path := tmp_path / "call.toml").write_text(
+        '\ufeffCovariates = ["age", "sex"]\r\nno_reports = false\nfolds = "3"'
+    )
+    settings = parse_settings(
+        ["a", "b", "group", "--config-file", str(path), "--covariates", "iq"]
+    )
     assert (settings.covariates, settings.reports, settings.folds) == (("iq",), True, 3)
 
 

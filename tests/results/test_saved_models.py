@@ -19,7 +19,10 @@ from tests.builders import read
 @pytest.fixture(scope="module")
 def people():
     made = simulate_case_control(65, parcels=12, frames=72, effect=1.0)
-    scans = [Scan([runs[0] * np.geomspace(1, 3 + number % 3, 12, dtype="f4")]) for number, runs in enumerate(made.runs)]
+    scans = [
+        Scan([runs[0] * np.geomspace(1, 3 + number % 3, 12, dtype="f4")])
+        for number, runs in enumerate(made.runs)
+    ]
     sample = Sample(scans, made.covariates, made.sites)
     return sample[:60], np.array(["well", "ill"])[made.labels[:60]], sample[60:]
 
@@ -37,12 +40,16 @@ def edited(folder, edit):
 
 
 @pytest.mark.parametrize("name", whole_models())
-def test_a_loaded_model_scores_a_person_the_same_alone_or_in_a_batch(people, tmp_path, name):
+def test_a_loaded_model_scores_a_person_the_same_alone_or_in_a_batch(
+    people, tmp_path, name
+):
     train, labels, new = people
     model = make_model(name, epochs=2).fit(train, labels)
     loaded = load_model(saved(tmp_path, to_state(model)))
     assert_allclose(
-        np.concatenate([loaded.predict_proba(new[row]) for row in range(5)]), model.predict_proba(new), atol=1e-6
+        np.concatenate([loaded.predict_proba(new[row]) for row in range(5)]),
+        model.predict_proba(new),
+        atol=1e-6,
     )
     assert loaded.predict(new).tolist() == model.predict(new).tolist()
     assert type(model.classifier_).__name__ not in (tmp_path / "model.json").read_text()
@@ -61,13 +68,26 @@ def test_a_loaded_model_scores_a_person_the_same_alone_or_in_a_batch(people, tmp
         ("knn", "classifier", "neighbours", 3),
     ],
 )
-def test_the_files_constants_decide_the_score_and_none_may_be_missing(people, tmp_path, name, step, constant, value):
+def test_the_files_constants_decide_the_score_and_none_may_be_missing(
+    people, tmp_path, name, step, constant, value
+):
     train, labels, new = people
     model = make_model(name, epochs=2).fit(train, labels)
     saved(tmp_path, to_state(model))
-    edited(tmp_path, lambda content: content["State"]["Fitted"][step]["Constants"].update({constant: value}))
-    assert np.abs(load_model(tmp_path).predict_proba(new) - model.predict_proba(new)).max() > 1e-7
-    edited(tmp_path, lambda content: content["State"]["Fitted"][step]["Constants"].pop(constant))
+    edited(
+        tmp_path,
+        lambda content: content["State"]["Fitted"][step]["Constants"].update(
+            {constant: value}
+        ),
+    )
+    assert (
+        np.abs(load_model(tmp_path).predict_proba(new) - model.predict_proba(new)).max()
+        > 1e-7
+    )
+    edited(
+        tmp_path,
+        lambda content: content["State"]["Fitted"][step]["Constants"].pop(constant),
+    )
     with pytest.raises(InputError, match=f"damaged.*{constant}"):
         load_model(tmp_path)
 
@@ -93,9 +113,15 @@ def test_what_cannot_be_saved_is_an_error(people, tmp_path, change, cause):
 
 
 def test_damage_foreign_ids_and_later_formats_are_refused(tmp_path):
-    saved(tmp_path, {"Id": "Popen", "weights": np.arange(6.0).reshape(2, 3).T, "score": -np.inf})
+    saved(
+        tmp_path,
+        {"Id": "Popen", "weights": np.arange(6.0).reshape(2, 3).T, "score": -np.inf},
+    )
     state = read_model(tmp_path).state
-    assert state["weights"].tolist() == [[0, 3], [1, 4], [2, 5]] and state["score"] == -np.inf
+    assert (
+        state["weights"].tolist() == [[0, 3], [1, 4], [2, 5]]
+        and state["score"] == -np.inf
+    )
     with pytest.raises(ValueError, match="no estimator has the id"):
         from_state(state)
     (tmp_path / "model.safetensors").write_bytes(b"cut")
@@ -107,13 +133,24 @@ def test_damage_foreign_ids_and_later_formats_are_refused(tmp_path):
 
 def test_models_pass_between_the_command_and_python(study, tmp_path):
     study.group()
-    outputs, scores = load_outputs(study.out, bids_dir=study.root), study.out / "group/scores/classification"
+    outputs, scores = (
+        load_outputs(study.out, bids_dir=study.root),
+        study.out / "group/scores/classification",
+    )
     labels, model = outputs.labels("diagnosis"), load_model(study.result)
     probabilities = model.predict_proba(outputs.sample_for(model))
     study.group("--model", study.result)
-    assert model.classes_.tolist() == ["case", "control"] and auc(labels, probabilities) > 0.5
-    assert_allclose(read(scores / "predictions.tsv").probability, probabilities[:, 0], atol=1e-6)
+    assert (
+        model.classes_.tolist() == ["case", "control"]
+        and auc(labels, probabilities) > 0.5
+    )
+    assert_allclose(
+        read(scores / "predictions.tsv").probability, probabilities[:, 0], atol=1e-6
+    )
     own = make_model("knn").fit(outputs.sample(), labels)
     save_model(own, tmp_path / "own", outputs, "diagnosis")
     assert study.group("--model", tmp_path / "own").status == 0
-    assert_allclose(read(scores / "predictions.tsv").probability, own.predict_proba(outputs.sample())[:, 1])
+    assert_allclose(
+        read(scores / "predictions.tsv").probability,
+        own.predict_proba(outputs.sample())[:, 1],
+    )

@@ -11,19 +11,35 @@ from bids_app.cohort.lesion_overlaps import lesion_inputs
 from bids_app.cohort.loading import load_cohort
 from bids_app.cohort.survey import survey_cohort
 from bids_app.settings import Sources, TableOptions
-from tests.builders import LABELS, PARCELS, contents, one, read, save_volume, sidecar, write
+from tests.builders import (
+    LABELS,
+    PARCELS,
+    contents,
+    one,
+    read,
+    save_volume,
+    sidecar,
+    write,
+)
 
 EVERYONE = {f"sub-{number}" for number in range(8)}
 
 
 def lesions(study, source=None, folder=None):
     """The parcels of each person's lesion, as the group level would take them."""
-    survey = survey_cohort(Sources(source or study.root, study.out, lesions=folder), TableOptions())
+    survey = survey_cohort(
+        Sources(source or study.root, study.out, lesions=folder), TableOptions()
+    )
     cohort = load_cohort(survey.folder, "Quads").cohort
-    return {person: list(lesion.overlap(cohort)) for person, lesion in lesion_inputs(survey, "Quads").items()}
+    return {
+        person: list(lesion.overlap(cohort))
+        for person, lesion in lesion_inputs(survey, "Quads").items()
+    }
 
 
-@pytest.mark.parametrize("elsewhere", [False, True], ids=["in the data set", "in --lesions"])
+@pytest.mark.parametrize(
+    "elsewhere", [False, True], ids=["in the data set", "in --lesions"]
+)
 def test_the_present_masks_decide(study, tmp_path, elsewhere):
     folder = tmp_path / "masks" if elsewhere else None
     first, second = study.mask("sub-0", 1, folder), study.mask("sub-2", 2, folder)
@@ -46,7 +62,9 @@ def test_mapped_lesions_serve_where_their_masks_are_out_of_reach(study, tmp_path
     study.participant("--lesions", tmp_path / "masks")
     (tmp_path / "masks").rename(tmp_path / "unmounted")
     study.participant()
-    assert lesions(study) == lesions(study, source=study.out) == {"sub-0": ["left_back"]}
+    assert (
+        lesions(study) == lesions(study, source=study.out) == {"sub-0": ["left_back"]}
+    )
 
 
 def test_deleted_and_changed_runs_are_named_and_kept_but_not_analysed(study):
@@ -54,24 +72,38 @@ def test_deleted_and_changed_runs_are_named_and_kept_but_not_analysed(study):
     study.scan("sub-1", seed=99)
     before = contents(study.out)
     assert study.group().status == 0 and study.analysed == EVERYONE - {"sub-0", "sub-1"}
-    assert "no longer holds" in study.reasons["sub-0"] and "has since changed" in study.reasons["sub-1"]
+    assert (
+        "no longer holds" in study.reasons["sub-0"]
+        and "has since changed" in study.reasons["sub-1"]
+    )
     assert "also holds sub-0" in study.participant().text
     assert study.group().status == 0 and study.analysed == EVERYONE - {"sub-0"}
-    assert {name for name in before if name.startswith("sub-0")} <= contents(study.out).keys()
+    assert {name for name in before if name.startswith("sub-0")} <= contents(
+        study.out
+    ).keys()
 
 
 def test_a_run_that_fails_on_a_rerun_is_left_out_until_it_succeeds(study):
-    assert study.participant("--participant-label", 3, "--confounds", "misspelt").status == 1
+    assert (
+        study.participant("--participant-label", 3, "--confounds", "misspelt").status
+        == 1
+    )
     assert study.group().status == 0 and study.analysed == EVERYONE - {"sub-3"}
     assert "Out of date" in (study.out / "sub-3.html").read_text()
     assert "8 skipped" in study.participant().text
     assert study.group().status == 0 and study.analysed == EVERYONE
 
 
-def test_a_second_study_with_the_same_names_gets_none_of_the_firsts_series(study, make_study, tmp_path):
+def test_a_second_study_with_the_same_names_gets_none_of_the_firsts_series(
+    study, make_study, tmp_path
+):
     second = make_study(tmp_path / "second", seed=50)
     result = second.group(out=study.out)
-    assert result.status == 1 and "has since changed" in result.text and not study.result.exists()
+    assert (
+        result.status == 1
+        and "has since changed" in result.text
+        and not study.result.exists()
+    )
 
 
 def test_copies_dropped_content_and_outputs_alone_all_serve(study, tmp_path):
@@ -81,9 +113,14 @@ def test_copies_dropped_content_and_outputs_alone_all_serve(study, tmp_path):
     bold = one(copy / "sub-0", "*bold.nii")
     bold.unlink()
     bold.symlink_to("../../.git/annex/objects/dropped")
-    moved = shutil.copytree(study.out, tmp_path / "moved", ignore=shutil.ignore_patterns("group"))
+    moved = shutil.copytree(
+        study.out, tmp_path / "moved", ignore=shutil.ignore_patterns("group")
+    )
     table = study.root.rename(tmp_path / "gone") / "participants.tsv"
-    assert study.group("--participants", table, source=moved, out=tmp_path / "new").status == 0
+    assert (
+        study.group("--participants", table, source=moved, out=tmp_path / "new").status
+        == 0
+    )
     assert study.group(source=copy, out=moved).status == 0
     for out in (tmp_path / "new", moved):
         assert one(out, "predictions.tsv").read_text() == expected
@@ -118,24 +155,39 @@ def test_a_result_is_reused_until_something_that_it_used_changes(study):
 def test_new_denoising_takes_old_results_off_the_page_and_out_of_the_methods(study):
     study.group(reports=True)
     page, methods = study.out / "group.html", study.out / "logs/CITATION.md"
-    assert "held-out AUC" in page.read_text() and "## Classification" in methods.read_text()
+    assert (
+        "held-out AUC" in page.read_text()
+        and "## Classification" in methods.read_text()
+    )
     assert "Out of date" in study.participant("--confounds", "9P").text
     assert "held-out AUC" not in page.read_text() and "Out of date" in page.read_text()
-    assert "global signal" in methods.read_text() and "## Classification" not in methods.read_text()
-    assert (study.result / "OUTDATED.txt").exists() and not load_outputs(study.out).results
+    assert (
+        "global signal" in methods.read_text()
+        and "## Classification" not in methods.read_text()
+    )
+    assert (study.result / "OUTDATED.txt").exists() and not load_outputs(
+        study.out
+    ).results
     study.participant()
     assert "Reusing" in study.group(reports=True).text
-    assert "Out of date" not in page.read_text() and "global signal" not in methods.read_text()
+    assert (
+        "Out of date" not in page.read_text()
+        and "global signal" not in methods.read_text()
+    )
 
 
 def test_each_results_methods_state_its_own_denoising(study):
     study.group("--participant-label", *range(6))
     study.participant("--participant-label", 7, "--confounds", "9P")
-    top, _, own = (study.out / "logs/CITATION.md").read_text().partition("## Classification")
+    top, _, own = (
+        (study.out / "logs/CITATION.md").read_text().partition("## Classification")
+    )
     assert "global signal" in top and "mean white-matter and CSF signals" in own
 
 
-@pytest.mark.parametrize("call", [["--target", "sex"], ["--target", "misspelt"], ["--reports-only"]])
+@pytest.mark.parametrize(
+    "call", [["--target", "sex"], ["--target", "misspelt"], ["--reports-only"]]
+)
 def test_an_edited_label_outdates_the_result_whatever_is_run_next(study, call):
     study.save_table(sex=list("FFMMFFMM"))
     study.group(reports=True)
@@ -143,12 +195,18 @@ def test_an_edited_label_outdates_the_result_whatever_is_run_next(study, call):
     study.save_table(sex=list("FFMMFFMM"))
     study.group(*call, reports=True)
     page = (study.out / "group.html").read_text()
-    assert "Classification of diagnosis" not in page and "row of the participant table (sub-0)" in page
+    assert (
+        "Classification of diagnosis" not in page
+        and "row of the participant table (sub-0)" in page
+    )
 
 
 def test_scores_go_with_their_series_and_when_rescoring_fails(study, tmp_path):
     study.group()
-    model, page = shutil.copytree(study.result, tmp_path / "model"), study.out / "sub-0.html"
+    model, page = (
+        shutil.copytree(study.result, tmp_path / "model"),
+        study.out / "sub-0.html",
+    )
     assert study.participant("--participant-label", 0, "--model", model).status == 0
     assert "Predicted diagnosis" in page.read_text()
     study.participant("--participant-label", 0, "--confounds", "9P")
@@ -157,10 +215,14 @@ def test_scores_go_with_their_series_and_when_rescoring_fails(study, tmp_path):
     assert "Predicted diagnosis" in page.read_text()
     one(study.root / "sub-0", "*bold.nii").write_bytes(b"broken")
     assert study.participant("--participant-label", 0, "--model", model).status == 1
-    assert "Predicted diagnosis" not in page.read_text() and not list(study.out.glob("sub-0/*predictions*"))
+    assert "Predicted diagnosis" not in page.read_text() and not list(
+        study.out.glob("sub-0/*predictions*")
+    )
 
 
-def test_scoring_in_the_studys_folder_leaves_the_study_alone(study, make_study, tmp_path):
+def test_scoring_in_the_studys_folder_leaves_the_study_alone(
+    study, make_study, tmp_path
+):
     study.group()
     before = contents(study.out / "group")
     clinic = make_study(tmp_path / "clinic", people=0)
@@ -169,31 +231,59 @@ def test_scoring_in_the_studys_folder_leaves_the_study_alone(study, make_study, 
     clinic.save_table()
     assert study.group("--model", study.result, "--participant-label", 0).status == 0
     assert clinic.participant("--model", study.result, out=study.out).status == 0
-    assert clinic.group("--model", study.result, out=study.out, reports=True).status == 0
-    assert before.items() <= contents(study.out / "group").items() and not list(study.out.rglob("*OUTDATED*"))
-    assert read(study.out / "group/scores/classification/predictions.tsv").participant_id.tolist() == ["sub-new"]
+    assert (
+        clinic.group("--model", study.result, out=study.out, reports=True).status == 0
+    )
+    assert before.items() <= contents(study.out / "group").items() and not list(
+        study.out.rglob("*OUTDATED*")
+    )
+    assert read(
+        study.out / "group/scores/classification/predictions.tsv"
+    ).participant_id.tolist() == ["sub-new"]
 
 
 def test_a_call_adds_atlases_only_while_the_denoising_is_the_same(study, tmp_path):
-    other = save_volume(tmp_path / "atlas-Other_dseg.nii.gz", (5 - LABELS).astype("int16"))
+    other = save_volume(
+        tmp_path / "atlas-Other_dseg.nii.gz", (5 - LABELS).astype("int16")
+    )
     write({"index": [1, 2, 3, 4], "name": PARCELS}, tmp_path / "atlas-Other_dseg.tsv")
     study.mask("sub-0", 1)
     study.participant()
     study.participant("--atlases", other)
     assert len(list(study.out.glob("sub-0/func/*_overlap.tsv"))) == 2
-    assert study.group("--classification-atlas", "Quads").status == 0 and study.analysed == EVERYONE
+    assert (
+        study.group("--classification-atlas", "Quads").status == 0
+        and study.analysed == EVERYONE
+    )
     study.participant("--atlases", other, "--confounds", "9P")
     assert "Other" in one(study.out / "sub-0", "*_timeseries.tsv").name
 
 
-def test_the_demo_replaces_only_its_own_files_and_never_real_results(tmp_path, make_study, capfd):
-    call = [str(tmp_path / "demo"), "--patients", "1", "--frames", "100", "--simulate-only"]
+def test_the_demo_replaces_only_its_own_files_and_never_real_results(
+    tmp_path, make_study, capfd
+):
+    call = [
+        str(tmp_path / "demo"),
+        "--patients",
+        "1",
+        "--frames",
+        "100",
+        "--simulate-only",
+    ]
     assert demo.main([*call, "--controls", "2"]) == 0
     (tmp_path / "demo/fmriprep/notes.txt").write_text("mine")
     assert demo.main([*call, "--controls", "1"]) == 0
-    assert len(list(tmp_path.rglob("*_bold.nii.gz"))) == 2 and (tmp_path / "demo/fmriprep/notes.txt").exists()
+    assert (
+        len(list(tmp_path.rglob("*_bold.nii.gz"))) == 2
+        and (tmp_path / "demo/fmriprep/notes.txt").exists()
+    )
     real, out = make_study(tmp_path / "real", people=1), tmp_path / "demo/out"
-    assert real.fcbiotype(tmp_path / "demo/fmriprep", out, "participant", "--atlases", "AAL90").status == 0
+    assert (
+        real.fcbiotype(
+            tmp_path / "demo/fmriprep", out, "participant", "--atlases", "AAL90"
+        ).status
+        == 0
+    )
     assert real.participant(out=out).status == 0
     assert "simulated" in (out / "sub-01.html").read_text().partition("</style>")[2]
     assert "simulated" not in (out / "sub-0.html").read_text().partition("</style>")[2]
@@ -208,7 +298,10 @@ def test_the_demo_replaces_only_its_own_files_and_never_real_results(tmp_path, m
         (["--covariates", "age"], "--covariates"),
         (["--cv", "site"], "--folds"),
         (["--biotypes", 2, "--permutations", 1000], "--biotypes, --permutations"),
-        (["--recode", "age:old=7", "--positive-class", "age=3"], "--recode age, --positive-class age"),
+        (
+            ["--recode", "age:old=7", "--positive-class", "age=3"],
+            "--recode age, --positive-class age",
+        ),
         (["--atlases", "AAL90", "--mem-mb", 900], "--atlases, --mem-mb"),
         (["--confounds", "8p", "--target", "diagnosis", "--device", "cpu"], None),
     ],
@@ -217,10 +310,16 @@ def test_an_option_with_no_effect_is_named(study, options, unused):
     study.save_table(age=range(8), site=list("aaaabbbb"))
     result = study.group(*options)
     assert result.status == 0
-    assert f"Not used by this call: {unused}." in result.text if unused else "Not used by" not in result.text
+    assert (
+        f"Not used by this call: {unused}." in result.text
+        if unused
+        else "Not used by" not in result.text
+    )
 
 
-def test_one_set_of_options_serves_both_levels_and_a_default_that_is_given_counts(study):
+def test_one_set_of_options_serves_both_levels_and_a_default_that_is_given_counts(
+    study,
+):
     options = ["--confounds", "9P", "--min-time", 100, "--target", "diagnosis"]
     result = study.participant(*options)
     assert result.status == 0 and "Not used by this call: --target." in result.text
@@ -238,7 +337,15 @@ def test_a_damaged_series_is_left_out_by_name(study, cut):
         "last value": [*lines[:-1], lines[-1][:-4]],
         "whole rows": lines[:60],
     }
-    path.with_suffix(".json").unlink() if cut == "sidecar" else path.write_text("".join(kept[cut]))
+    (
+        path.with_suffix(".json").unlink()
+        if cut == "sidecar"
+        else path.write_text("".join(kept[cut]))
+    )
     result = study.group()
-    assert result.status == 1 and str(path) in result.text and study.analysed == EVERYONE - {"sub-2"}
+    assert (
+        result.status == 1
+        and str(path) in result.text
+        and study.analysed == EVERYONE - {"sub-2"}
+    )
     assert "1 run(s) done" in study.participant().text and study.group().status == 0

@@ -1,4 +1,6 @@
-"""Each format-N folder holds what that format stored, made from simulated people. Never write one again.
+"""Each format-N folder holds what that format stored, made from simulated people.
+
+Never write one again.
 
 A model's folder also has the tables that it gave for format-1/person when it was saved.
 """
@@ -13,7 +15,17 @@ import pytest
 from bids_app import load_model, load_outputs
 from bids_app.classification.models import whole_models
 from bids_app.results.models import MODEL_VERSION
-from tests.builders import LABELS, MNI, SHAPE, contents, noise, read, save_volume, sidecar, write
+from tests.builders import (
+    LABELS,
+    MNI,
+    SHAPE,
+    contents,
+    noise,
+    read,
+    save_volume,
+    sidecar,
+    write,
+)
 
 STORED = Path(__file__).parent
 PERSON = STORED / "format-1" / "person"
@@ -24,14 +36,24 @@ QUICK = ["--models", "tangent", "--folds", 3, "--epochs", 2]
 
 @pytest.mark.parametrize("version", range(1, MODEL_VERSION + 1))
 def test_every_kind_of_model_is_kept(version):
-    assert {*whole_models(), "biotyping-adjusted"} <= {path.name for path in MODELS if str(version) in path.parent.name}
+    assert {*whole_models(), "biotyping-adjusted"} <= {
+        path.name for path in MODELS if str(version) in path.parent.name
+    }
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
+@pytest.mark.parametrize(
+    "model", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 def test_a_stored_model_scores_as_it_did_when_it_was_saved(fcbiotype, out, model):
     assert fcbiotype(PERSON, out, "group", "--model", model, "--no-reports").status == 0
     for table in model.glob("*.tsv"):
-        found = read(out / "group" / "scores" / sidecar(model / "model.json")["Kind"] / table.name)
+        found = read(
+            out
+            / "group"
+            / "scores"
+            / sidecar(model / "model.json")["Kind"]
+            / table.name
+        )
         pd.testing.assert_frame_equal(found, read(table), atol=1e-4)
 
 
@@ -45,13 +67,21 @@ def test_a_stored_model_scores_alike_from_python():
 
 @pytest.fixture
 def study(tree, out):
-    """The stored derivatives in `out`, and the inputs that they were made from in `tree`."""
+    """The stored derivatives in `out`, and the inputs that they were made from in
+    `tree`.
+    """
     shutil.copytree(STORED / "format-1" / "derivatives", out)
     people = [f"sub-0{number}" for number in range(1, 7)]
     for number, person in enumerate(people, 1):
         tree.volume(f"{person}_task-rest", noise(*SHAPE, 80, seed=number))
-    save_volume(tree.path(f"sub-01_space-{MNI}_label-lesion_roi.nii.gz", "anat"), (LABELS == 2).astype(np.uint8))
-    write({"participant_id": people, "diagnosis": ["case", "control"] * 3}, tree.root / "participants.tsv")
+    save_volume(
+        tree.path(f"sub-01_space-{MNI}_label-lesion_roi.nii.gz", "anat"),
+        (LABELS == 2).astype(np.uint8),
+    )
+    write(
+        {"participant_id": people, "diagnosis": ["case", "control"] * 3},
+        tree.root / "participants.tsv",
+    )
     return tree
 
 
@@ -60,23 +90,35 @@ def test_stored_derivatives_are_drawn_and_loaded(study, fcbiotype, out):
         assert fcbiotype(study.root, out, level, "--reports-only").status == 0
     assert "Covered by the lesion" in (out / "sub-01.html").read_text()
     page = (out / "group.html").read_text()
-    assert "Findings: Classification of diagnosis" in page and "6 of 6 people were used" in page
+    assert (
+        "Findings: Classification of diagnosis" in page
+        and "6 of 6 people were used" in page
+    )
     outputs = load_outputs(out)
-    assert len(outputs.ids) == 6 and len(outputs.results["classification/target-diagnosis"]["predictions"]) == 6
+    assert (
+        len(outputs.ids) == 6
+        and len(outputs.results["classification/target-diagnosis"]["predictions"]) == 6
+    )
 
 
-def test_stored_derivatives_give_the_stored_predictions_until_their_sources_go(study, fcbiotype, out):
+def test_stored_derivatives_give_the_stored_predictions_until_their_sources_go(
+    study, fcbiotype, out
+):
     expected = read(out / TARGET / "predictions.tsv")
     (out / TARGET / "notes.txt").write_text("mine")
     result = fcbiotype(study.root, out, "group", *QUICK, "--no-reports")
     assert result.status == 0 and "in the way" not in result.text
-    pd.testing.assert_frame_equal(read(out / TARGET / "predictions.tsv"), expected, atol=1e-4)
+    pd.testing.assert_frame_equal(
+        read(out / TARGET / "predictions.tsv"), expected, atol=1e-4
+    )
     assert (out / TARGET / "notes.txt").read_text() == "mine"
     shutil.rmtree(study.root / "sub-06")
     assert "There are 5 such people" in fcbiotype(study.root, out, "group", *QUICK).text
 
 
-def test_the_participant_level_replaces_stored_derivatives_with_the_same_series(study, participant, out):
+def test_the_participant_level_replaces_stored_derivatives_with_the_same_series(
+    study, participant, out
+):
     before = contents(out)
     result = participant()
     assert result.status == 0 and "in the way" not in result.text

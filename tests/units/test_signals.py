@@ -16,7 +16,9 @@ seeds = st.integers(0, 10_000)
 
 
 def denoise(signals, confounds, keep):
-    return regress(band_pass(signals, keep, 2.0, BAND), band_pass(confounds, keep, 2.0, BAND))
+    return regress(
+        band_pass(signals, keep, 2.0, BAND), band_pass(confounds, keep, 2.0, BAND)
+    )
 
 
 @given(seeds, st.integers(1, 40))
@@ -24,16 +26,22 @@ def test_streamed_means_are_those_of_the_finite_varying_locations(seed, chunk):
     rng = np.random.default_rng(seed)
     data, keep = rng.normal(500, 5, (30, 80)).astype(np.float32), rng.random(30) < 0.8
     data[:, :8] = rng.normal(size=8)
-    data[rng.integers(30, size=9), rng.integers(80, size=9)] = rng.choice([np.nan, np.inf, -np.inf], 9)
+    data[rng.integers(30, size=9), rng.integers(80, size=9)] = rng.choice(
+        [np.nan, np.inf, -np.inf], 9
+    )
     labelings = [rng.integers(0, 4, 80), rng.integers(0, 30, 80)]
     totals = [ParcelSums.empty(30, 3), ParcelSums.empty(30, 29)]
     accumulate(lambda: np.split(data, range(chunk, 30, chunk)), labelings, keep, totals)
-    usable = np.isfinite(data[keep]).all(axis=0) & (data[keep] != data[keep][0]).any(axis=0)
+    usable = np.isfinite(data[keep]).all(axis=0) & (data[keep] != data[keep][0]).any(
+        axis=0
+    )
     for labels, total in zip(labelings, totals, strict=True):
         for parcel, means in enumerate(total.means()[keep].T, 1):
             members = data[keep][:, usable & (labels == parcel)]
             assert total.counts[parcel - 1] == members.shape[1]
-            np.testing.assert_allclose(means, members.mean(axis=1) if members.size else np.nan, rtol=1e-6)
+            np.testing.assert_allclose(
+                means, members.mean(axis=1) if members.size else np.nan, rtol=1e-6
+            )
 
 
 @given(seeds)
@@ -42,14 +50,22 @@ def test_parcellating_first_equals_denoising_each_voxel(seed):
     voxels, confounds = rng.normal(900, 9, (120, 60)), rng.normal(size=(120, 8))
     labels, keep = np.arange(60) % 5 + 1, rng.random(120) < 0.85
     each = denoise(voxels, confounds, keep)
-    expected = np.column_stack([each[:, labels == parcel].mean(axis=1) for parcel in range(1, 6)])
-    np.testing.assert_allclose(denoise(parcellate(voxels, labels, keep), confounds, keep), expected, atol=1e-8)
+    expected = np.column_stack(
+        [each[:, labels == parcel].mean(axis=1) for parcel in range(1, 6)]
+    )
+    np.testing.assert_allclose(
+        denoise(parcellate(voxels, labels, keep), confounds, keep), expected, atol=1e-8
+    )
 
 
 @given(seeds, st.sampled_from([1e30, np.nan, np.inf]))
 def test_values_in_censored_frames_change_nothing(seed, value):
     rng = np.random.default_rng(seed)
-    signals, confounds, keep = rng.normal(size=(100, 5)), rng.normal(size=(100, 3)), rng.random(100) < 0.7
+    signals, confounds, keep = (
+        rng.normal(size=(100, 5)),
+        rng.normal(size=(100, 3)),
+        rng.random(100) < 0.7,
+    )
     expected = denoise(signals, confounds, keep)
     signals[~keep] = confounds[~keep] = value
     np.testing.assert_array_equal(denoise(signals, confounds, keep), expected)
@@ -64,13 +80,21 @@ def test_with_nothing_censored_denoising_equals_nilearn():
     np.testing.assert_allclose(found, expected - expected.mean(axis=0), atol=1e-8)
 
 
-@given(seeds, st.floats(0.3, 3.5), st.sampled_from([(0.01, 0.08), (0.005, 0.13), (0.008, 0), (0, 0.1)]))
+@given(
+    seeds,
+    st.floats(0.3, 3.5),
+    st.sampled_from([(0.01, 0.08), (0.005, 0.13), (0.008, 0), (0, 0.1)]),
+)
 def test_the_filter_is_scipys_butterworth(seed, tr, band):
     signals = np.random.default_rng(seed).normal(size=(150, 3))
     kind = "bandpass" if all(band) else "highpass" if band[0] else "lowpass"
-    sections = signal.butter(2, band if all(band) else max(band), kind, fs=1 / tr, output="sos")
+    sections = signal.butter(
+        2, band if all(band) else max(band), kind, fs=1 / tr, output="sos"
+    )
     expected = signal.sosfiltfilt(sections, signal.detrend(signals, axis=0), axis=0)
-    np.testing.assert_allclose(band_pass(signals, np.ones(150, bool), tr, band), expected, atol=1e-7)
+    np.testing.assert_allclose(
+        band_pass(signals, np.ones(150, bool), tr, band), expected, atol=1e-7
+    )
 
 
 def test_a_wave_in_the_band_keeps_its_timing_across_censored_frames():
@@ -117,5 +141,8 @@ def test_motion_correlations_use_the_people_who_have_each_connection():
     rng = np.random.default_rng(0)
     connectomes, motion = rng.normal(size=(20, 2)), rng.random(20)
     connectomes[:4, 1] = np.nan
-    expected = [stats.pearsonr(connectomes[:, 0], motion)[0], stats.pearsonr(connectomes[4:, 1], motion[4:])[0]]
+    expected = [
+        stats.pearsonr(connectomes[:, 0], motion)[0],
+        stats.pearsonr(connectomes[4:, 1], motion[4:])[0],
+    ]
     np.testing.assert_allclose(motion_correlations(connectomes, motion), expected)

@@ -38,7 +38,9 @@ def joined(rows, separator="\t", newline="\n"):
 @given(
     separator=st.sampled_from("\t,;"),
     newline=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
-    start=st.sampled_from(["", "\ufeff", "Study table\n", "Exported 2024, by the clinic\n\n"]),
+    start=st.sampled_from(
+        ["", "\ufeff", "Study table\n", "Exported 2024, by the clinic\n\n"]
+    ),
     missing=st.sampled_from(["", "N/A", "NA", "-999", "-9999.0", "NaN"]),
     prefix=st.sampled_from(["sub-0", "0", "", "SUB-0", "sub-"]),
     cell=st.sampled_from(["{}", " {} ", '"{}"']),
@@ -49,11 +51,18 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(
     tmp_path, separator, newline, start, missing, prefix, cell, order, capitals
 ):
     header = [name.upper().replace("_", " ") if capitals else name for name in CLEAN[0]]
-    rows = [[text.replace("sub-0", prefix).replace("n/a", missing) for text in row] for row in CLEAN]
+    rows = [
+        [text.replace("sub-0", prefix).replace("n/a", missing) for text in row]
+        for row in CLEAN
+    ]
     rows[1][2] = "m"
     rows = [header, *(rows[number] for number in order), [""] * 4]
-    text = joined([[cell.format(text) for text in row] for row in rows], separator, newline)
-    table = load(tmp_path, start + (text.replace(".", ",") if separator == ";" else text))
+    text = joined(
+        [[cell.format(text) for text in row] for row in rows], separator, newline
+    )
+    table = load(
+        tmp_path, start + (text.replace(".", ",") if separator == ";" else text)
+    )
     assert table.labels("diagnosis").tolist() == ["control", "ADHD", "ADHD", "ADHD"]
     covariates = table.covariates(["sex", "age"])
     assert covariates["sex"].tolist() == ["M", "M", "F", "M"]
@@ -66,7 +75,10 @@ def test_line_breaks_in_cells_and_odd_spellings_change_nothing(tmp_path):
     rows[1][2], rows[2][2] = "Control.", "\uff21\uff24\uff28\uff24"
     table = load(tmp_path, joined(rows))
     assert table.labels("diagnosis").tolist() == ["Control.", "ADHD", "ADHD", "ADHD"]
-    assert table.controls().tolist() == [True, False, False, False] and not table.without_data
+    assert (
+        table.controls().tolist() == [True, False, False, False]
+        and not table.without_data
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,11 +87,23 @@ def test_line_breaks_in_cells_and_odd_spellings_change_nothing(tmp_path):
         (["sub-05", '"ADHD', "M", "3"], PEOPLE, "line 6: a quotation mark"),
         (["sub-02", "ADHD", "M", "3"], PEOPLE, "line 6: sub-02 is on line 3 too"),
         (["2", "ADHD", "M", "3"], PEOPLE, "line 6: 'sub-2' is ambiguous"),
-        (["5", "ADHD", "M", "3"], [*PEOPLE, "sub-05", "sub-005"], "ambiguous beside sub-05 and sub-005"),
+        (
+            ["5", "ADHD", "M", "3"],
+            [*PEOPLE, "sub-05", "sub-005"],
+            "ambiguous beside sub-05 and sub-005",
+        ),
         (["", "ADHD", "M", "3"], PEOPLE, "line 6: the row has no participant_id"),
         (["sub-05", "ADHD", "M", "3", "4"], PEOPLE, "line 6: 5 values under 4"),
-        (["sub-05", "ADHD", "M", "pending"], [*PEOPLE, "sub-05"], "line 6: 'pending' in column 'age' is not a number"),
-        (["sub-05", "ADHD", "M", "1,234"], [*PEOPLE, "sub-05"], "decimal comma or thousands"),
+        (
+            ["sub-05", "ADHD", "M", "pending"],
+            [*PEOPLE, "sub-05"],
+            "line 6: 'pending' in column 'age' is not a number",
+        ),
+        (
+            ["sub-05", "ADHD", "M", "1,234"],
+            [*PEOPLE, "sub-05"],
+            "decimal comma or thousands",
+        ),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_its_line(tmp_path, row, people, cause):
@@ -98,8 +122,16 @@ def test_rows_without_data_and_data_without_rows(tmp_path):
 def test_the_positive_class_is_not_the_controls_else_the_rarer(tmp_path):
     table = load(tmp_path, joined(CLEAN))
     assert table.controls().tolist() == [True, False, False, False]
-    assert (table.positive_class("diagnosis"), table.positive_class("sex")) == ("ADHD", "F")
-    assert load(tmp_path, joined(CLEAN), positive_classes=(("Sex", "m"),)).positive_class("sex") == "M"
+    assert (table.positive_class("diagnosis"), table.positive_class("sex")) == (
+        "ADHD",
+        "F",
+    )
+    assert (
+        load(tmp_path, joined(CLEAN), positive_classes=(("Sex", "m"),)).positive_class(
+            "sex"
+        )
+        == "M"
+    )
 
 
 def test_the_adhd200_phenotypes_as_published(shared):
@@ -114,10 +146,15 @@ def test_the_adhd200_phenotypes_as_published(shared):
 def test_engel_classes_of_a_real_cohort_are_grouped(shared):
     path = shared / "tables" / "ds004199_participants.tsv"
     expected = read(path).set_index("participant_id")
-    groups = (Recoding("latest_outcome", "free", ("ia", "IB")), Recoding("latest_outcome", "other", ("*",)))
+    groups = (
+        Recoding("latest_outcome", "free", ("ia", "IB")),
+        Recoding("latest_outcome", "other", ("*",)),
+    )
     table = load_participants(path, expected.index, replace(OPTIONS, recodings=groups))
     outcome = table.labels("latest_outcome")
-    np.testing.assert_array_equal(outcome == "free", expected["latest_outcome"].isin(["IA", "IB"]))
+    np.testing.assert_array_equal(
+        outcome == "free", expected["latest_outcome"].isin(["IA", "IB"])
+    )
     np.testing.assert_array_equal(outcome.isna(), expected["latest_outcome"].isna())
     np.testing.assert_array_equal(table.controls(), expected["group"] == "hc")
 

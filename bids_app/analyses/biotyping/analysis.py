@@ -10,8 +10,18 @@ import pandas as pd
 import torch
 
 from bids_app.analyses.biotyping import maps, tables, text
-from bids_app.analyses.biotyping.fitting import FittedCohort, fit_cohort, reference_networks
-from bids_app.analyses.biotyping.inputs import DEFAULT_TARGETS, Options, Roster, choose_people, usual_frames
+from bids_app.analyses.biotyping.fitting import (
+    FittedCohort,
+    fit_cohort,
+    reference_networks,
+)
+from bids_app.analyses.biotyping.inputs import (
+    DEFAULT_TARGETS,
+    Options,
+    Roster,
+    choose_people,
+    usual_frames,
+)
 from bids_app.analyses.biotyping.scoring import BiotypingScorer, as_saved
 from bids_app.analyses.protocol import Plan
 from bids_app.biotyping.clustering import cut, ward_tree
@@ -42,19 +52,28 @@ class Biotyping:
     def lacks(self, survey: Survey, atlas: str) -> str | None:
         if not lesion_inputs(survey, atlas):
             where = survey.sources.lesions or survey.root
-            return f"nobody has a lesion mask ({PATTERN}) in {where}. --lesions DIR says where they are."
+            return (
+                f"nobody has a lesion mask ({PATTERN}) in {where}. --lesions DIR says"
+                " where they are."
+            )
         if survey.participants.table is None:
             return (
-                f"{survey.root} has no participants.tsv to say who the controls are. Give it with --participants FILE."
+                f"{survey.root} has no participants.tsv to say who the controls are."
+                " Give it with --participants FILE."
             )
         if survey.participants.of(survey.people).controls() is None:
-            return "the participant table names no controls. Say who they are with --controls COLUMN=VALUE."
+            return (
+                "the participant table names no controls. Say who they are with"
+                " --controls COLUMN=VALUE."
+            )
         return None
 
     def plan(self, study: Study, settings: Settings) -> Plan:
         options = settings.part(Options)
         roster = choose_people(study, options)
-        networks = reference_networks(study.cohort, options.atlas_dir, required=options.communities == "atlas")
+        networks = reference_networks(
+            study.cohort, options.atlas_dir, required=options.communities == "atlas"
+        )
         targets = options.biotype_targets or DEFAULT_TARGETS
         honoured = asdict(options)
         if not any(map(study.participants.has, targets)):
@@ -63,12 +82,19 @@ class Biotyping:
             folder="biotyping",
             run=_Run(study, roster, networks, options).write,
             options=honoured,
-            columns=[*targets, *options.biotype_covariates, *study.participants.control_columns],
-            other_inputs={"networks": None if networks is None else text_state(" ".join(networks))},
+            columns=[
+                *targets,
+                *options.biotype_covariates,
+                *study.participants.control_columns,
+            ],
+            other_inputs={
+                "networks": None if networks is None else text_state(" ".join(networks))
+            },
         )
 
     def sections(self, folder: Path) -> list[Section]:
-        from bids_app.analyses.biotyping.report import sections  # matplotlib is slow to import
+        # Matplotlib is slow to import.
+        from bids_app.analyses.biotyping.report import sections
 
         return sections(folder)
 
@@ -88,11 +114,17 @@ class _Run:
         written |= self._validate(fitted)
         tables.GLOSSARY.write(draft.place, written, facts)
         communities = fitted.model.profiler.norms_.communities
-        maps.write_community_map(cohort, communities, fitted.communities, draft.place.path())
-        maps.write_patient_maps(cohort, fitted.patients, fitted.model.biotyper.biotypes_, draft.place.root)
+        maps.write_community_map(
+            cohort, communities, fitted.communities, draft.place.path()
+        )
+        maps.write_patient_maps(
+            cohort, fitted.patients, fitted.model.biotyper.biotypes_, draft.place.root
+        )
         metrics = written["metrics"]
         validated = [
-            text.prediction_sentence(metrics[metrics["target"] == target.column], target.positive)
+            text.prediction_sentence(
+                metrics[metrics["target"] == target.column], target.positive
+            )
             for target in fitted.targets
         ]
         details = {
@@ -104,22 +136,36 @@ class _Run:
         write_model(draft.place.path(), as_saved(fitted.model, cohort, details))
         return Findings(
             title="FCD biotyping",
-            sentences=[*text.biotype_sentences(written["biotypes"], facts), *validated, *fitted.notes],
+            sentences=[
+                *text.biotype_sentences(written["biotypes"], facts),
+                *validated,
+                *fitted.notes,
+            ],
             table=text.summary_rows(metrics),
             left_out=fitted.left_out,
             methods=text.methods(self.options, facts),
             references=text.REFERENCES,
         )
 
-    def _describe(self, fitted: FittedCohort) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    def _describe(
+        self, fitted: FittedCohort
+    ) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
         """The tables that need no labels, and the facts that go in every sidecar."""
         cohort, options = self.study.cohort, self.options
         biotyper, profiler = fitted.model.biotyper, fitted.model.profiler
         clusterer = biotyper.clusterer_
         tree = ward_tree(clusterer.patches.distances)
-        patches = tables.patch_table(cohort, fitted.patients, fitted.communities, biotyper.biotypes_)
+        patches = tables.patch_table(
+            cohort, fitted.patients, fitted.communities, biotyper.biotypes_
+        )
         overlaps, same_number = stability(clusterer, biotyper.labels_, options.seed)
-        of_patches = np.array([patch.community for patient in fitted.patients for patch in patient.patches])
+        of_patches = np.array(
+            [
+                patch.community
+                for patient in fitted.patients
+                for patch in patient.patches
+            ]
+        )
         described = {
             "patients": tables.patient_table(fitted.patients, fitted.left_out),
             "patches": patches.assign(ward_cluster=cut(tree, len(overlaps))[-1] + 1),
@@ -127,10 +173,23 @@ class _Run:
             "communities": tables.community_table(
                 cohort, profiler.norms_.communities, fitted.communities, self.networks
             ),
-            "biotypes": describe_biotypes(clusterer, biotyper.biotypes_).assign(stability=overlaps),
-            "makeup": community_makeup(biotyper.labels_, of_patches, fitted.communities),
-            "choice": choice_curves(clusterer, biotyper.labels_, options.seed, torch.device(self.study.device)),
-            "dendrogram": pd.DataFrame(tree, columns=["left", "right", "height", "n_patches"]),
+            "biotypes": (
+                describe_biotypes(clusterer, biotyper.biotypes_).assign(
+                    stability=overlaps
+                )
+            ),
+            "makeup": community_makeup(
+                biotyper.labels_, of_patches, fitted.communities
+            ),
+            "choice": choice_curves(
+                clusterer,
+                biotyper.labels_,
+                options.seed,
+                torch.device(self.study.device),
+            ),
+            "dendrogram": pd.DataFrame(
+                tree, columns=["left", "right", "height", "n_patches"]
+            ),
         }
         facts = {
             "Atlas": cohort.atlas_name,
@@ -146,7 +205,9 @@ class _Run:
             "SpreadP": float(clusterer.spread_p(clusterer.everyone)[0]),
             "SameNumberWhenResampled": same_number,
             "Permutations": options.permutations,
-            "PositiveClasses": {target.column: target.positive for target in fitted.targets},
+            "PositiveClasses": {
+                target.column: target.positive for target in fitted.targets
+            },
         }
         return described, facts
 
@@ -164,7 +225,11 @@ class _Run:
         for target in fitted.targets:
             ten, five = (
                 validator.validate(
-                    target.labels, folds, partial(track, description=f"Validating {target.column}, {folds}-fold")
+                    target.labels,
+                    folds,
+                    partial(
+                        track, description=f"Validating {target.column}, {folds}-fold"
+                    ),
                 )
                 for folds in (10, 5)
             )
@@ -173,7 +238,14 @@ class _Run:
             nulls.append(ten.null.assign(target=target.column))
             scored = ten.probabilities.index
             predictions += [
-                tables.predictions(ids[scored], target.column, model, target.classes, target.names[scored], column)
+                tables.predictions(
+                    ids[scored],
+                    target.column,
+                    model,
+                    target.classes,
+                    target.names[scored],
+                    column,
+                )
                 for model, column in ten.probabilities.items()
             ]
         return {

@@ -1,4 +1,7 @@
-"""The figures of the biotyping sections. Each function takes its tables, then the figure to paint."""
+"""The figures of the biotyping sections.
+
+Each function takes its tables, then the figure to paint.
+"""
 
 from collections.abc import Sequence
 
@@ -25,10 +28,15 @@ def communities(on_cortex: np.ndarray, names: Sequence[str], figure: Figure) -> 
 
 
 def clustering(
-    tree: pd.DataFrame, choice: pd.DataFrame, patches: pd.DataFrame, names: Sequence[str], figure: Figure
+    tree: pd.DataFrame,
+    choice: pd.DataFrame,
+    patches: pd.DataFrame,
+    names: Sequence[str],
+    figure: Figure,
 ) -> None:
     axes = figure.subplot_mosaic(
-        [["tree"] * 3, ["score", "distance_ratio", "kmeans_consistency"]], height_ratios=[3, 2]
+        [["tree"] * 3, ["score", "distance_ratio", "kmeans_consistency"]],
+        height_ratios=[3, 2],
     )
     _tree(axes["tree"], tree, patches, names)
     titles = {
@@ -43,31 +51,54 @@ def clustering(
         axes[column].xaxis.set_major_locator(MaxNLocator(8, integer=True))
 
 
-def profiles(table: pd.DataFrame, patches: pd.DataFrame, names: Sequence[str], figure: Figure) -> None:
-    for axes, half in zip(figure.subplots(1, 2, sharey=True), ("intra", "inter"), strict=True):
+def profiles(
+    table: pd.DataFrame, patches: pd.DataFrame, names: Sequence[str], figure: Figure
+) -> None:
+    for axes, half in zip(
+        figure.subplots(1, 2, sharey=True), ("intra", "inter"), strict=True
+    ):
         values = table.filter(regex=f"^{half}_").to_numpy()
         percent = 100 * (np.arange(values.shape[1]) + 0.5) / values.shape[1]
         for number, name in enumerate(names):
-            low, middle, high = np.percentile(values[patches["biotype"] == number + 1], [25, 50, 75], axis=0)
-            axes.fill_between(percent, low, high, color=_colour(number), alpha=0.2, linewidth=0)
+            low, middle, high = np.percentile(
+                values[patches["biotype"] == number + 1], [25, 50, 75], axis=0
+            )
+            axes.fill_between(
+                percent, low, high, color=_colour(number), alpha=0.2, linewidth=0
+            )
             axes.plot(percent, middle, color=_colour(number), label=name)
         for threshold in (-1, 1):
             axes.axhline(threshold, color=GREY, linestyle=":")
-        axes.set(title=f"{half.capitalize()}-community", xlabel="connections, sorted (%)")
+        axes.set(
+            title=f"{half.capitalize()}-community", xlabel="connections, sorted (%)"
+        )
     figure.axes[0].set_ylabel("z against controls")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right upper")
 
 
-def patches_and_makeup(patches: pd.DataFrame, makeup: pd.DataFrame, names: Sequence[str], figure: Figure) -> None:
+def patches_and_makeup(
+    patches: pd.DataFrame, makeup: pd.DataFrame, names: Sequence[str], figure: Figure
+) -> None:
     left, right = figure.subplots(1, 2)
     height = 0.8 / len(names)
     for number, name in enumerate(names):
         own, colour = patches[patches["biotype"] == number + 1], _colour(number)
         sizes = 14 * np.sqrt(own["parcels"].str.count(",") + 1)
-        left.scatter(own["intra_z"], own["inter_z"], sizes, colour, marker=_marker(number), alpha=0.75, label=name)
+        left.scatter(
+            own["intra_z"],
+            own["inter_z"],
+            sizes,
+            colour,
+            marker=_marker(number),
+            alpha=0.75,
+            label=name,
+        )
         rows = makeup[makeup["biotype"] == number + 1]
         bars = right.barh(
-            np.arange(len(rows)) - 0.4 + (number + 0.5) * height, 100 * rows["share"], height, color=colour
+            np.arange(len(rows)) - 0.4 + (number + 0.5) * height,
+            100 * rows["share"],
+            height,
+            color=colour,
         )
         right.bar_label(bars, np.where(rows["q"] < 0.05, "*", ""), padding=2)
     for line in (left.axhline, left.axvline):
@@ -82,7 +113,12 @@ def prediction(metrics: pd.DataFrame, null: pd.DataFrame, figure: Figure) -> Non
     left, right = figure.subplots(1, 2)
     informed = metrics.iloc[0]
     colours = [PALETTE[0], *["#bbbbbb"] * (len(metrics) - 1)]
-    left.barh(metrics["model"], metrics["accuracy"], xerr=metrics["accuracy_sd"], color=colours)
+    left.barh(
+        metrics["model"],
+        metrics["accuracy"],
+        xerr=metrics["accuracy_sd"],
+        color=colours,
+    )
     left.axvline(informed["majority_rate"], color="black", linestyle="--")
     left.set(xlim=(0, 1), xlabel="accuracy", title=informed["target"])
     left.invert_yaxis()
@@ -92,17 +128,38 @@ def prediction(metrics: pd.DataFrame, null: pd.DataFrame, figure: Figure) -> Non
         return
     right.hist(null[informed["model"]], np.linspace(0, 1, 41), color="#bbbbbb")
     right.axvline(informed["permutation_statistic"], color=PALETTE[0], linewidth=2)
-    right.set(xlabel="balanced accuracy", ylabel="permutations", title=f"p = {informed['p_permutation']:.3f}")
+    right.set(
+        xlabel="balanced accuracy",
+        ylabel="permutations",
+        title=f"p = {informed['p_permutation']:.3f}",
+    )
 
 
-def _tree(axes: Axes, tree: pd.DataFrame, patches: pd.DataFrame, names: Sequence[str]) -> None:
+def _tree(
+    axes: Axes, tree: pd.DataFrame, patches: pd.DataFrame, names: Sequence[str]
+) -> None:
     layout = dendrogram(tree.to_numpy(dtype=float), no_plot=True)
-    gaps = np.full((len(tree), 1), np.nan)  # one broken line draws far faster than a line for each link
-    axes.plot(*(np.hstack([layout[key], gaps]).ravel() for key in ("icoord", "dcoord")), color="black", linewidth=0.7)
-    biotypes, below = patches["biotype"].to_numpy()[layout["leaves"]], -0.05 * (tree["height"].max() or 1)
+    # One broken line draws far faster than a line for each link.
+    gaps = np.full((len(tree), 1), np.nan)
+    axes.plot(
+        *(np.hstack([layout[key], gaps]).ravel() for key in ("icoord", "dcoord")),
+        color="black",
+        linewidth=0.7,
+    )
+    biotypes, below = (
+        patches["biotype"].to_numpy()[layout["leaves"]],
+        -0.05 * (tree["height"].max() or 1),
+    )
     for number, name in enumerate(names):
         places = 5 + 10 * np.flatnonzero(biotypes == number + 1)
-        axes.scatter(places, np.full(len(places), below), 16, _colour(number), marker=_marker(number), label=name)
+        axes.scatter(
+            places,
+            np.full(len(places), below),
+            16,
+            _colour(number),
+            marker=_marker(number),
+            label=name,
+        )
     axes.set(xticks=[], ylabel="Ward distance")
     axes.spines["bottom"].set_visible(False)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(names) // 11)

@@ -39,7 +39,9 @@ PATCH_COLUMNS = {
 def sections(folder: Path) -> list[Section]:
     about = read_sidecar(folder / "biotypes.tsv")
     check_format_version(folder / "biotypes.json", about)
-    made = [Section("Lesion biotypes", [*_communities(folder, about), *_biotypes(folder)])]
+    made = [
+        Section("Lesion biotypes", [*_communities(folder, about), *_biotypes(folder)])
+    ]
     if about["PositiveClasses"]:
         made.append(Section("Prediction from biotypes", _prediction(folder)))
     return made
@@ -55,8 +57,13 @@ def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
     labels = [f"{name} ({sizes.get(name, 0)})" for name in names]
     on_cortex = read_on_cortex(sorted(folder.glob("*_desc-communities_dseg.*ii*")))
     if on_cortex is None:
-        return [f"The communities, with their numbers of parcels, are {', '.join(labels)}."]
-    caption = f"Functional communities on {about['Atlas']}, with their numbers of parcels. Grey is not labelled."
+        return [
+            f"The communities, with their numbers of parcels, are {', '.join(labels)}."
+        ]
+    caption = (
+        f"Functional communities on {about['Atlas']}, with their numbers of parcels."
+        " Grey is not labelled."
+    )
     return [draw(partial(plots.communities, on_cortex, labels), caption, (9, 2.3))]
 
 
@@ -67,25 +74,37 @@ def _biotypes(folder: Path) -> Blocks:
         _table(
             biotypes,
             BIOTYPE_COLUMNS,
-            "Each biotype's mean z against controls, inside (intra) and outside (inter) the patch's community. "
-            "q comes from clustering sham lesions alike. A stability (Jaccard overlap) under 0.75 is doubtful.",
+            "Each biotype's mean z against controls, inside (intra) and outside (inter)"
+            " the patch's community. q comes from clustering sham lesions alike. A"
+            " stability (Jaccard overlap) under 0.75 is doubtful.",
         ),
         draw(
-            partial(plots.clustering, read_output(folder, "dendrogram"), read_output(folder, "choice"), patches, names),
-            "Ward's tree, with each patch's final biotype below it; the score that chooses the number of biotypes "
-            "(dashed), which is one unless the patches differ more than sham lesions; and two checks. The distance "
-            "ratio tends to rise with k whatever the data.",
+            partial(
+                plots.clustering,
+                read_output(folder, "dendrogram"),
+                read_output(folder, "choice"),
+                patches,
+                names,
+            ),
+            "Ward's tree, with each patch's final biotype below it; the score that"
+            " chooses the number of biotypes (dashed), which is one unless the patches"
+            " differ more than sham lesions; and two checks. The distance ratio tends"
+            " to rise with k whatever the data.",
             (9, 5.2),
         ),
         draw(
             partial(plots.profiles, read_output(folder, "profiles"), patches, names),
-            "Sorted connectivity profiles: each biotype's median, with its quartiles shaded. Connections beyond the "
-            "dotted lines are coded as lowered or raised.",
+            "Sorted connectivity profiles: each biotype's median, with its quartiles"
+            " shaded. Connections beyond the dotted lines are coded as lowered or"
+            " raised.",
         ),
         draw(
-            partial(plots.patches_and_makeup, patches, read_output(folder, "makeup"), names),
-            "Left: each patch's mean z, with larger marks for more parcels. Right: each biotype's patches by "
-            "community; a star marks q < 0.05 in Fisher's exact test against the other biotypes.",
+            partial(
+                plots.patches_and_makeup, patches, read_output(folder, "makeup"), names
+            ),
+            "Left: each patch's mean z, with larger marks for more parcels. Right: each"
+            " biotype's patches by community; a star marks q < 0.05 in Fisher's exact"
+            " test against the other biotypes.",
             (9, 3.8),
         ),
         _table(patches, PATCH_COLUMNS, "Every patch."),
@@ -93,20 +112,24 @@ def _biotypes(folder: Path) -> Blocks:
 
 
 def _prediction(folder: Path) -> Blocks:
-    metrics = read_output(folder, "metrics").assign(fivefold=read_output(folder, "metrics_5fold")["accuracy"])
+    metrics = read_output(folder, "metrics").assign(
+        fivefold=read_output(folder, "metrics_5fold")["accuracy"]
+    )
     null = read_output(folder, "permutations")
     figures = [
         draw(
             partial(plots.prediction, rows, null[null["target"] == target]),
-            f"Prediction of {target}. Left: held-out accuracy, with its SD over repeats of 10-fold validation; the "
-            "dashed line is always answering the commoner class. Right: the biotype-informed model with shuffled "
-            "labels, and with the true ones (the line).",
+            f"Prediction of {target}. Left: held-out accuracy, with its SD over repeats"
+            " of 10-fold validation; the dashed line is always answering the commoner"
+            " class. Right: the biotype-informed model with shuffled labels, and with"
+            " the true ones (the line).",
             (9, 2.6),
         )
         for target, rows in metrics.groupby("target", sort=False)
     ]
     caption = (
-        "Held-out scores. naive sees each lesion's mean z with no biotypes, random-partition has random groups of "
-        "the biotypes' sizes, and size-place sees no connectivity."
+        "Held-out scores. naive sees each lesion's mean z with no biotypes,"
+        " random-partition has random groups of the biotypes' sizes, and size-place"
+        " sees no connectivity."
     )
     return [*figures, _table(metrics, METRIC_COLUMNS, caption)]

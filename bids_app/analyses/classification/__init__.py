@@ -1,1 +1,3 @@
-"""Classifying people: inputs, the run, its tables, its text and its part of the page."""
+"""Classifying people: inputs, the run, its tables, its text and its part of the
+page.
+"""

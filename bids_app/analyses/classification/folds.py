@@ -1,4 +1,6 @@
-"""Runs the folds, keeping each as it finishes so that an interrupted run can go on from there."""
+"""Runs the folds, keeping each as it finishes so that an interrupted run can go on from
+there.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -23,9 +25,18 @@ from bids_app.version import __version__
 def folds_of(target: Target, sample: Sample, options: Options) -> list[Fold]:
     by_site = options.cv == "site"
     if by_site and sample.sites is None:
-        raise UsageError("--cv site needs each person's site. Name its column with --site-column.")
+        raise UsageError(
+            "--cv site needs each person's site. Name its column with --site-column."
+        )
     try:
-        return make_folds(target.labels, sample.sites, by_site, options.folds, options.repeats, options.seed)
+        return make_folds(
+            target.labels,
+            sample.sites,
+            by_site,
+            options.folds,
+            options.repeats,
+            options.seed,
+        )
     except InputError as error:
         raise InputError(f"{error} Use --cv stratified, with more --folds.") from None
 
@@ -39,18 +50,45 @@ def predict_folds(
     device: str,
     scratch: Path,
 ) -> HeldOut:
-    """Held-out probabilities. A kept fold is named by a digest of all it depends on, so no stale one is reused."""
-    training = (__version__, sorted(models), options.epochs, options.seed, device.partition(":")[0])
+    """Held-out probabilities.
+
+    A kept fold is named by a digest of all it depends on, so no stale one is reused.
+    """
+    training = (
+        __version__,
+        sorted(models),
+        options.epochs,
+        options.seed,
+        device.partition(":")[0],
+    )
     inputs = _digest(sample, target.numbers, training)
     results = []
     for fold in track(folds, "Cross-validating"):
-        digest = hashlib.sha256(inputs + fold.train.tobytes() + fold.test.tobytes()).hexdigest()[:32]
+        digest = hashlib.sha256(
+            inputs + fold.train.tobytes() + fold.test.tobytes()
+        ).hexdigest()[:32]
         path = scratch / f"repeat-{fold.repeat}_fold-{fold.fold}_{digest}.safetensors"
         if result := _read(path):
-            announce(f"Repeat {fold.repeat}, fold {fold.fold}: reusing the result of an interrupted run.")
+            announce(
+                f"Repeat {fold.repeat}, fold {fold.fold}: reusing the result of an"
+                " interrupted run."
+            )
         else:
-            result = predict_fold(sample, target.labels, fold, models, options.epochs, options.seed, device)
-            write_bytes(path, safetensors.numpy.save({name: np.ascontiguousarray(result[name]) for name in models}))
+            result = predict_fold(
+                sample,
+                target.labels,
+                fold,
+                models,
+                options.epochs,
+                options.seed,
+                device,
+            )
+            write_bytes(
+                path,
+                safetensors.numpy.save(
+                    {name: np.ascontiguousarray(result[name]) for name in models}
+                ),
+            )
         results.append(result)
     return {name: [result[name] for result in results] for name in models}
 
@@ -64,8 +102,13 @@ def _read(path: Path) -> dict[str, NDArray]:
 
 def _digest(sample: Sample, labels: NDArray, settings: tuple) -> bytes:
     shapes = [[run.shape for run in scan.runs] for scan in sample.scans]
-    covariates = None if sample.covariates is None else sample.covariates.to_dict("list")
-    columns = [None if column is None else column.tolist() for column in (labels, sample.sites, sample.motion)]
+    covariates = (
+        None if sample.covariates is None else sample.covariates.to_dict("list")
+    )
+    columns = [
+        None if column is None else column.tolist()
+        for column in (labels, sample.sites, sample.motion)
+    ]
     digest = hashlib.sha256(repr((settings, shapes, covariates, columns)).encode())
     for scan in sample.scans:
         for array in (*scan.runs, *scan.amplitudes):

@@ -1,4 +1,6 @@
-"""The analyses that need no labels: embeddings, the population graph, subtypes and half-scan similarity."""
+"""The analyses that need no labels: embeddings, the population graph, subtypes and
+half-scan similarity.
+"""
 
 from typing import Any
 
@@ -8,7 +10,11 @@ from numpy.typing import NDArray
 
 from bids_app.analyses.classification.inputs import People
 from bids_app.classification.connectome import ConnectomeFeatures
-from bids_app.classification.similarity import half_scan_similarity, nearest_people, plane_layout
+from bids_app.classification.similarity import (
+    half_scan_similarity,
+    nearest_people,
+    plane_layout,
+)
 from bids_app.classification.subtypes import find_subtypes
 from bids_app.evaluation.association import motion_association, site_association
 from bids_app.runtime.progress import announce
@@ -17,18 +23,32 @@ from bids_app.runtime.progress import announce
 def describe_population(
     people: People, labels: NDArray, encoder: Any, final: NDArray | None, seed: int
 ) -> dict[str, pd.DataFrame]:
-    """Tables by name. `labels` are class names or None, and `final` the final model's last layer."""
+    """Tables by name.
+
+    `labels` are class names or None, and `final` the final model's last layer.
+    """
     announce("Describing the population.")
     ids, sample = people.ids, people.sample
     embeddings = encoder.transform(sample)
-    spaces = {"raw": ConnectomeFeatures().fit(sample).transform(sample), "contrastive": embeddings}
+    spaces = {
+        "raw": ConnectomeFeatures().fit(sample).transform(sample),
+        "contrastive": embeddings,
+    }
     spaces |= {} if final is None else {"final": final}
-    numbers = pd.DataFrame(embeddings).rename(columns=lambda column: f"embedding_{column + 1}")
+    numbers = pd.DataFrame(embeddings).rename(
+        columns=lambda column: f"embedding_{column + 1}"
+    )
     similarity = half_scan_similarity(sample, encoder, seed)
     return {
-        "embeddings": pd.concat([pd.Series(ids, name="participant_id"), numbers], axis=1),
-        "graph": pd.concat(_edges(ids, name, features) for name, features in spaces.items()),
-        "layout": pd.concat(_layout(ids, name, features, seed) for name, features in spaces.items()),
+        "embeddings": pd.concat(
+            [pd.Series(ids, name="participant_id"), numbers], axis=1
+        ),
+        "graph": pd.concat(
+            _edges(ids, name, features) for name, features in spaces.items()
+        ),
+        "layout": pd.concat(
+            _layout(ids, name, features, seed) for name, features in spaces.items()
+        ),
         "similarity": _with_ids(similarity, ids),
         **_subtypes(people, labels, embeddings, seed),
     }
@@ -50,9 +70,18 @@ def _layout(ids: NDArray, name: str, features: NDArray, seed: int) -> pd.DataFra
     return pd.DataFrame({"participant_id": ids, "features": name, "x": x, "y": y})
 
 
-def _subtypes(people: People, labels: NDArray, embeddings: NDArray, seed: int) -> dict[str, pd.DataFrame]:
+def _subtypes(
+    people: People, labels: NDArray, embeddings: NDArray, seed: int
+) -> dict[str, pd.DataFrame]:
     """Subtypes within each class, and among the unlabelled people as one more."""
-    members = pd.DataFrame({"participant_id": people.ids, "label": labels, "subtype": 1, "site": people.sample.sites})
+    members = pd.DataFrame(
+        {
+            "participant_id": people.ids,
+            "label": labels,
+            "subtype": 1,
+            "site": people.sample.sites,
+        }
+    )
     tests = []
     for label, group in members.groupby("label", dropna=False):
         rows = np.asarray(group.index)

@@ -1,4 +1,6 @@
-"""The classification part of the group page, drawn from the tables in one target's folder."""
+"""The classification part of the group page, drawn from the tables in one target's
+folder.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -17,31 +19,51 @@ _TOP_ROWS = 15
 
 
 def sections(folder: Path) -> list[Section]:
-    """`folder` is group/classification/target-T. With no target, only the population is described."""
+    """`folder` is group/classification/target-T.
+
+    With no target, only the population is described.
+    """
     about = read_sidecar(folder / "subtypes.tsv")
     check_format_version(folder / "subtypes.json", about)
     if "Target" not in about:
         return [Section("Population graph", _population(folder))]
-    made = [Section(f"Classification of {about['Target']}", _performance(folder, about["Classes"]))]
+    made = [
+        Section(
+            f"Classification of {about['Target']}",
+            _performance(folder, about["Classes"]),
+        )
+    ]
     if (folder / "importance.tsv").exists():
-        made.append(Section(f"What predicts {about['Target']}", _importance(read_output(folder, "importance"))))
-    return [*made, Section(f"Population graph ({about['Target']})", _population(folder))]
+        made.append(
+            Section(
+                f"What predicts {about['Target']}",
+                _importance(read_output(folder, "importance")),
+            )
+        )
+    return [
+        *made,
+        Section(f"Population graph ({about['Target']})", _population(folder)),
+    ]
 
 
 def _performance(folder: Path, classes: list[str]) -> Blocks:
-    summary, predictions, metrics = (read_output(folder, name) for name in ("summary", "predictions", "metrics"))
+    summary, predictions, metrics = (
+        read_output(folder, name) for name in ("summary", "predictions", "metrics")
+    )
     blocks: Blocks = [
         draw(
             partial(plots.intervals, summary),
-            "Mean held-out AUC with its 95% interval; the dashed line is chance. The within-site AUC compares only "
-            "people of the same site, so telling sites apart does not raise it. Where shown, cgl-plus-graph is "
-            "cgl-plus without its linear model, and cgl-plus-covariates is cgl-plus without imaging.",
+            "Mean held-out AUC with its 95% interval; the dashed line is chance. The"
+            " within-site AUC compares only people of the same site, so telling sites"
+            " apart does not raise it. Where shown, cgl-plus-graph is cgl-plus without"
+            " its linear model, and cgl-plus-covariates is cgl-plus without imaging.",
             (9, 1.2 + 0.35 * len(summary)),
         ),
         draw(
             partial(plots.curves, predictions, classes),
-            f"ROC curves (left) and calibration (right) for {classes[-1]} against the rest, over all held-out "
-            "predictions. Baselines are dashed. A calibrated model follows the diagonal; bins of under 10 are hidden.",
+            f"ROC curves (left) and calibration (right) for {classes[-1]} against the"
+            " rest, over all held-out predictions. Baselines are dashed. A calibrated"
+            " model follows the diagonal; bins of under 10 are hidden.",
             (9, 3.8),
         ),
     ]
@@ -52,45 +74,80 @@ def _performance(folder: Path, classes: list[str]) -> Blocks:
 def _site_table(metrics: pd.DataFrame) -> TableBlock:
     models = list(metrics.model.unique())
     areas = metrics.groupby(["site", "model"]).auc.mean().unstack()[models]
-    people = metrics[(metrics.model == models[0]) & (metrics.repeat == 1)].groupby("site").n.sum()
-    rows = [[site, str(people[site]), *map(cell, row)] for site, row in areas.iterrows()]
+    people = (
+        metrics[(metrics.model == models[0]) & (metrics.repeat == 1)]
+        .groupby("site")
+        .n.sum()
+    )
+    rows = [
+        [site, str(people[site]), *map(cell, row)] for site, row in areas.iterrows()
+    ]
     return TableBlock(
-        [["Site", "People", *models], *rows], "Mean held-out AUC by site. It is n/a for a site of one class."
+        [["Site", "People", *models], *rows],
+        "Mean held-out AUC by site. It is n/a for a site of one class.",
     )
 
 
 def _importance(importance: pd.DataFrame) -> Blocks:
     blocks: Blocks = []
     for label, rows in importance.groupby("label", sort=False):
-        connections, parcels = rows[rows.kind == "connection"], rows[rows.kind == "parcel"]
-        meaning = f"follow {rows.model.iloc[0]}'s held-out score for {label} most closely, given covariates and site"
+        connections, parcels = (
+            rows[rows.kind == "connection"],
+            rows[rows.kind == "parcel"],
+        )
+        meaning = (
+            f"follow {rows.model.iloc[0]}'s held-out score for {label} most closely,"
+            " given covariates and site"
+        )
         if parcels.x.notna().any():
-            caption = f"The {plots.DRAWN_CONNECTIONS} connections that {meaning}. Red ones are stronger as it rises."
-            blocks.append(draw(partial(plots.brain, connections, parcels), caption, (9, 3.2)))
-        caption = "The parcels whose connections (left) and whose amplitude (right) follow that score most closely."
-        blocks.append(draw(partial(plots.parcel_bars, parcels, rows[rows.kind == "amplitude"]), caption, (9, 3.4)))
+            caption = (
+                f"The {plots.DRAWN_CONNECTIONS} connections that {meaning}. Red ones"
+                " are stronger as it rises."
+            )
+            blocks.append(
+                draw(partial(plots.brain, connections, parcels), caption, (9, 3.2))
+            )
+        caption = (
+            "The parcels whose connections (left) and whose amplitude (right) follow"
+            " that score most closely."
+        )
+        blocks.append(
+            draw(
+                partial(plots.parcel_bars, parcels, rows[rows.kind == "amplitude"]),
+                caption,
+                (9, 3.4),
+            )
+        )
         top = [
-            [row.parcel, row.other_parcel, f"{row.correlation:+.2f}"] for row in connections[:_TOP_ROWS].itertuples()
+            [row.parcel, row.other_parcel, f"{row.correlation:+.2f}"]
+            for row in connections[:_TOP_ROWS].itertuples()
         ]
-        caption = f"The connections that {meaning}. They describe the model, and matter only if it predicts well."
+        caption = (
+            f"The connections that {meaning}. They describe the model, and matter only"
+            " if it predicts well."
+        )
         blocks.append(TableBlock([["Parcel", "Parcel", "Correlation"], *top], caption))
     return blocks
 
 
 def _population(folder: Path) -> Blocks:
-    layout, edges, people = (read_output(folder, name) for name in ("layout", "graph", "subtypes"))
+    layout, edges, people = (
+        read_output(folder, name) for name in ("layout", "graph", "subtypes")
+    )
     colourings = _colourings(people.set_index("participant_id"))
     return [
         draw(
             partial(plots.similarity, read_output(folder, "similarity")),
-            "Similarity of half a scan to the same person's other half, and to another person's, for people the "
-            "encoder was not trained on. A good encoder separates the two.",
+            "Similarity of half a scan to the same person's other half, and to another"
+            " person's, for people the encoder was not trained on. A good encoder"
+            " separates the two.",
             (9, 2.8),
         ),
         draw(
             partial(plots.population, layout, edges[edges["rank"] <= 2], colourings),
-            "The population graph, each person joined to their two nearest others, placed by t-SNE. The final "
-            "features were fitted to these people's labels, so their separation is no evidence of accuracy.",
+            "The population graph, each person joined to their two nearest others,"
+            " placed by t-SNE. The final features were fitted to these people's labels,"
+            " so their separation is no evidence of accuracy.",
             (9, 0.4 + 2.6 * len(colourings)),
         ),
         _subtype_table(read_output(folder, "subtype_tests")),
@@ -101,15 +158,31 @@ def _colourings(people: pd.DataFrame) -> dict[str, pd.Series]:
     label = people.label.fillna("unlabelled")
     split = people.groupby(label).subtype.transform("max") > 1
     subtype = label.where(~split, label + " " + people.subtype.astype(str))
-    colourings = {"Class": label, "Site": people.site.fillna("unknown")} | ({"Subtype": subtype} if split.any() else {})
-    return {name: groups for name, groups in colourings.items() if groups.nunique() > 1} or {"Class": label}
+    colourings = {"Class": label, "Site": people.site.fillna("unknown")} | (
+        {"Subtype": subtype} if split.any() else {}
+    )
+    return {
+        name: groups for name, groups in colourings.items() if groups.nunique() > 1
+    } or {"Class": label}
 
 
 def _subtype_table(tests: pd.DataFrame) -> TableBlock:
-    columns = tests[["label", "n", "subtypes", "p", "stability", "site_v", "site_p", "motion_p"]]
-    header = ["Class", "People", "Subtypes", "p", "Stability", "Site (V)", "Site (p)", "Motion (p)"]
+    columns = tests[
+        ["label", "n", "subtypes", "p", "stability", "site_v", "site_p", "motion_p"]
+    ]
+    header = [
+        "Class",
+        "People",
+        "Subtypes",
+        "p",
+        "Stability",
+        "Site (V)",
+        "Site (p)",
+        "Motion (p)",
+    ]
     return TableBlock(
         cells(columns.fillna({"label": "unlabelled"}), header),
-        "Subtypes within each class. p tests them against one Gaussian cloud, and stability is 1 when resampling "
-        "changes nothing. Subtypes that follow site or motion may not be biological.",
+        "Subtypes within each class. p tests them against one Gaussian cloud, and"
+        " stability is 1 when resampling changes nothing. Subtypes that follow site or"
+        " motion may not be biological.",
     )

@@ -22,9 +22,14 @@ from bids_app.results.publishing import Draft
 MAX_LISTED = 20
 
 
-def as_saved(model: Model, name: str, target: str, cohort: Cohort, people: int) -> SavedModel:
+def as_saved(
+    model: Model, name: str, target: str, cohort: Cohort, people: int
+) -> SavedModel:
     state = to_state(model)
-    kinds = {column: "number" if levels is None else "category" for column, levels in model.covariates_.levels_.items()}
+    kinds = {
+        column: "number" if levels is None else "category"
+        for column, levels in model.covariates_.levels_.items()
+    }
     details = {
         "Model": name,
         "Target": target,
@@ -32,7 +37,9 @@ def as_saved(model: Model, name: str, target: str, cohort: Cohort, people: int) 
         "Covariates": kinds,
         "TrainingPeople": people,
     }
-    return SavedModel("classification", cohort.signature, cohort.parcels, state, details)
+    return SavedModel(
+        "classification", cohort.signature, cohort.parcels, state, details
+    )
 
 
 class ClassificationScorer:
@@ -47,22 +54,40 @@ class ClassificationScorer:
     def score(self, study: Study, saved: SavedModel, draft: Draft) -> Findings:
         model = self.restore(saved, study.device)
         with restoring(saved.folder):
-            name, column, classes = (saved.details[key] for key in ("Model", "Target", "Classes"))
+            name, column, classes = (
+                saved.details[key] for key in ("Model", "Target", "Classes")
+            )
         people = usable_people(study, covariates_for(model, study.participants))
         if not len(people.ids):
-            reasons = "; ".join(f"{who} has {why}" for who, why in people.left_out.items())
+            reasons = "; ".join(
+                f"{who} has {why}" for who, why in people.left_out.items()
+            )
             raise InputError(f"Nobody can be scored: {reasons}")
         positive_last = np.searchsorted(model.classes_, model.numbered_classes_)
         probabilities = model.predict_proba(people.sample)[:, positive_last]
         table = prediction_table(people.ids, classes, probabilities, model=name)
-        context = {"Target": column, "Classes": classes, "PositiveClass": classes[-1], "SavedModel": saved.folder}
+        context = {
+            "Target": column,
+            "Classes": classes,
+            "PositiveClass": classes[-1],
+            "SavedModel": saved.folder,
+        }
         GLOSSARY.write(draft.place, {"predictions": table}, context)
         return Findings(
             title=f"Predicted {column}",
-            sentences=text.describe_predictions(table, name, column, model.covariates_.unknown(people.sample)),
-            table=text.prediction_rows(table, classes[-1]) if len(table) <= MAX_LISTED else [],
+            sentences=text.describe_predictions(
+                table, name, column, model.covariates_.unknown(people.sample)
+            ),
+            table=(
+                text.prediction_rows(table, classes[-1])
+                if len(table) <= MAX_LISTED
+                else []
+            ),
             left_out=people.left_out,
-            methods=f"People were scored for {column} with a saved `{name}` model, with no further training.",
+            methods=(
+                f"People were scored for {column} with a saved `{name}` model, with no"
+                " further training."
+            ),
             references=[text.REFERENCE],
         )
 
@@ -71,4 +96,10 @@ def covariates_for(model: Model, participants: Participants) -> pd.DataFrame:
     """The model's covariates, each read as the kind that it was in training."""
     levels = model.covariates_.levels_
     numbers = participants.covariates([name for name in levels if levels[name] is None])
-    return numbers.assign(**{name: participants.labels(name) for name in levels if levels[name] is not None})
+    return numbers.assign(
+        **{
+            name: participants.labels(name)
+            for name in levels
+            if levels[name] is not None
+        }
+    )

@@ -4,7 +4,8 @@ from bids_app.cohort.programs import fcbiotype, giga_connectome, xcp_d
 from bids_app.cohort.programs.about import About, Reader
 from bids_app.io.names import BidsFile
 
-# The first that knows a file describes it. XCP-D's conventions also serve for a table of unknown origin.
+# The first that knows a file describes it. XCP-D's conventions also serve for a table
+# of unknown origin.
 PROGRAMS: dict[str, Reader] = {
     "fcbiotype": fcbiotype.describe,
     "giga_connectome": giga_connectome.describe,

@@ -10,16 +10,24 @@ from bids_app.io.names import BidsFile, stem, without
 
 @dataclass(frozen=True)
 class About:
-    settings: dict[str, Any] = field(default_factory=dict)  # all that must agree for two runs to be pooled
+    # All that must agree for two runs to be pooled.
+    settings: dict[str, Any] = field(default_factory=dict)
     mean_fd: float | None = None
     motion: Path | None = None  # a table of each frame's framewise_displacement
-    outliers: Path | None = None  # a table whose framewise_displacement is 1 for each censored frame
+    # A table whose framewise_displacement is 1 for each censored frame.
+    outliers: Path | None = None
     sidecars: tuple[Path, ...] = ()
-    is_ours: bool = False  # then the file is known to hold exactly the kept frames, and to end with a line break
+    # Then the file is known to hold exactly the kept frames, and to end with a line
+    # break.
+    is_ours: bool = False
 
     @property
     def files(self) -> list[Path]:
-        return [path for path in (*self.sidecars, self.motion, self.outliers) if path and path.exists()]
+        return [
+            path
+            for path in (*self.sidecars, self.motion, self.outliers)
+            if path and path.exists()
+        ]
 
 
 # Gives None for a file that another program wrote.

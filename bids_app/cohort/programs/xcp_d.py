@@ -1,4 +1,7 @@
-"""Series that XCP-D wrote. Its abcd and hbcd modes leave interpolated frames in, and flag them in a table."""
+"""Series that XCP-D wrote.
+
+Its abcd and hbcd modes leave interpolated frames in, and flag them in a table.
+"""
 
 from bids_app.cohort.programs.about import About, beside, stated_mean_fd
 from bids_app.io.files import read_sidecar, sidecar_of
