@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from bids_app.cli.config import as_toml, with_config
-from bids_app.cli.parser import build_parser, with_hyphens
+from bids_app.cli.parser import build_parser, spelt_out
 from bids_app.cli.passthrough import (
     Options,
     accept_app_options,
@@ -32,11 +32,10 @@ Part = TypeVar("Part")
 
 def parse_settings(arguments: Sequence[str]) -> Settings:
     """Parse a command line. A wrong call prints its cause and exits with status 2."""
-    parser, words = build_parser(), [with_hyphens(argument) for argument in arguments]
-    if any(word.partition("=")[0] == "--config-file" for word in words) and not {
-        "-h",
-        "--help",
-    } & set(words):
+    parser = build_parser()
+    words = spelt_out(arguments, parser)
+    flags = {word.partition("=")[0] for word in words}
+    if "--config-file" in flags and not flags & {"-h", "--help"}:
         try:
             words = _with_config_spelt_out(words)
         except UsageError as error:

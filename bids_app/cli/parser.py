@@ -1,11 +1,14 @@
 """The options of `fcbiotype`."""
 
 import argparse
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from bids_app.cli import values
 from bids_app.cli.values import absolute_path, bounded
+from bids_app.errors import InputError
+from bids_app.io.files import read_text
 from bids_app.version import __version__
 
 AddOption = Callable[..., None]
@@ -65,6 +68,26 @@ def build_parser() -> argparse.ArgumentParser:
     ]:
         add_options(parser.add_argument_group(title).add_argument)  # type: ignore[arg-type]
     return parser
+
+
+def spelt_out(arguments: Sequence[str], parser: argparse.ArgumentParser) -> list[str]:
+    """The arguments, with each @FILE replaced by the words in that file."""
+    words = []
+    for argument in arguments:
+        if not argument.startswith("@"):
+            words.append(argument)
+            continue
+        path = absolute_path(argument[1:])
+        try:
+            listed = shlex.split(read_text(path), comments=True)
+        except InputError as error:
+            parser.error(str(error))
+        except ValueError:
+            parser.error(f"{path} has a quotation mark that is never closed.")
+        if not listed:
+            parser.error(f"{path} is empty.")
+        words += listed
+    return [with_hyphens(word) for word in words]
 
 
 def with_hyphens(argument: str) -> str:

@@ -5,6 +5,7 @@ a job.
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from bids_app.cli.parser import build_parser
 from bids_app.cli.values import absolute_path
@@ -34,20 +35,9 @@ def accept_app_options(parser: argparse.ArgumentParser) -> None:
             parser.add_argument(
                 *action.option_strings,
                 dest=PREFIX + name,
-                action=(
-                    "store_true"
-                    if action.nargs == 0
-                    else "extend"
-                    if action.nargs == "+"
-                    else "store"
-                ),
                 default=argparse.SUPPRESS,
                 help=argparse.SUPPRESS,
-                **(
-                    {}
-                    if action.nargs == 0
-                    else {"nargs": action.nargs or 1, "metavar": action.metavar}
-                ),  # type: ignore[arg-type]
+                **_collecting(action),
             )
 
 
@@ -105,3 +95,14 @@ def _paths_in(options: Options) -> Iterator[tuple[str, int]]:
                 name == "atlases" and not value.isalnum()
             ):
                 yield name, index
+
+
+def _collecting(action: argparse.Action) -> dict[str, Any]:
+    """How to take the words of `action` as they were typed."""
+    if action.nargs == 0:
+        return {"action": "store_true"}
+    return {
+        "action": "extend" if action.nargs == "+" else "store",
+        "nargs": action.nargs or 1,
+        "metavar": action.metavar,
+    }

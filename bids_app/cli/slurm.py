@@ -14,7 +14,7 @@ from pathlib import Path
 from bids_app.cli.call import parse_settings
 from bids_app.cli.config import with_config
 from bids_app.cli.guard import guarded
-from bids_app.cli.parser import with_hyphens
+from bids_app.cli.parser import spelt_out
 from bids_app.cli.passthrough import (
     Options,
     as_arguments,
@@ -46,7 +46,8 @@ REFUSED = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else arguments
-    given = build_slurm_parser().parse_args([with_hyphens(word) for word in words])
+    parser = build_slurm_parser()
+    given = parser.parse_args(spelt_out(words, parser))
     return guarded(lambda: _run(given), verbose="-v" in words or "--verbose" in words)
 
 

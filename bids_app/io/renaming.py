@@ -38,8 +38,6 @@ def _exchange(first: Path, second: Path) -> bool:
     Python has no call for it.
     """
     rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    return (
-        bool(rename)
-        and rename(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), RENAME_EXCHANGE)
-        == 0
-    )  # type: ignore[misc]
+    if rename is None:
+        return False
+    return rename(AT_FDCWD, bytes(first), AT_FDCWD, bytes(second), RENAME_EXCHANGE) == 0

@@ -19,7 +19,11 @@ from bids_app.simulation.fmriprep import write_simulated_fmriprep
 from tests.builders import SHARED, read
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 QUICK = ["--epochs", "2", "--permutations", "5", "--folds", "2"]
 
 
@@ -162,8 +166,10 @@ def test_every_output_is_documented(finished):
 
 
 @pytest.mark.parametrize("number", range(len(blocks(ROOT / "docs/api.md", "python"))))
-def test_the_python_examples_run(number):
+def test_the_python_examples_run(number, request, monkeypatch):
     example = blocks(ROOT / "docs/api.md", "python")[number]
+    if "fmriprep" in example:
+        monkeypatch.chdir(request.getfixturevalue("finished"))
     assert "assert " in example
     exec(example, {})
 
@@ -192,3 +198,10 @@ def test_links_lead_somewhere(page):
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
                 for heading in headings
             ]
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_the_released_python_examples_still_run(number):
+    example = blocks(ROOT / "tests/stored/api-0.1.0.md", "python")[number]
+    assert "assert " in example
+    exec(example, {})

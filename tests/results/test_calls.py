@@ -111,3 +111,16 @@ def test_a_faulty_file_is_a_wrong_call(fcbiotype, tmp_path, text, cause):
         (tmp_path / "call.toml").write_text(text)
     result = fcbiotype("a", "b", "group", "--config-file", tmp_path / "call.toml")
     assert result.status == 2 and cause in result.text
+
+
+def test_arguments_from_a_file_are_recorded_as_if_typed(tmp_path, capsys):
+    ids = tmp_path / "ids.txt"
+    ids.write_text("sub-01\r\n\r\n02  # moved a lot\r\n", encoding="utf-8-sig")
+    call = ["in", "out", "group", "--participant-label"]
+    from_file = parse_settings([*call, f"@{ids}"])
+    assert from_file.selection.participants == ("01", "02")
+    typed = parse_settings([*call, "sub-01", "02"])
+    assert from_file.call.config == typed.call.config
+    with pytest.raises(SystemExit):
+        parse_settings([*call, f"@{ids}.gone"])
+    assert "ids.txt.gone does not exist" in capsys.readouterr().err
