@@ -130,12 +130,12 @@ def main():
             lambda scratch: inputs.volumes(scratch, 4, 150, runs=1),
         ),
         "gifti": (
-            "8 fsaverage5 runs, 400 frames",
-            lambda scratch: inputs.gifti(scratch, "fsaverage5", 400, runs=8),
+            "32 fsaverage5 runs, 400 frames",
+            lambda scratch: inputs.gifti(scratch, "fsaverage5", 400, runs=32),
         ),
         "cifti": (
-            "8 91k CIFTI runs, 400 frames",
-            lambda scratch: inputs.cifti(scratch, 400, runs=8),
+            "32 91k CIFTI runs, 400 frames",
+            lambda scratch: inputs.cifti(scratch, 400, runs=32),
         ),
     }
     others = {"memory": memory, "startup": startup}

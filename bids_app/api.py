@@ -1,7 +1,7 @@
 """Output folders and saved models, from Python."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,21 @@ from bids_app.analyses.classification.inputs import sample_of
 from bids_app.analyses.classification.scoring import as_saved, covariates_for
 from bids_app.analyses.scoring import Scoring
 from bids_app.classification import Model, Sample
-from bids_app.cohort.currency import group_results
+from bids_app.cohort.currency import verdicts_in_place
 from bids_app.cohort.loading import load_cohort
 from bids_app.cohort.study import Study, assemble_study
 from bids_app.cohort.survey import Survey, survey_cohort
+from bids_app.cohort.values import is_negative
 from bids_app.errors import InputError
+from bids_app.io.files import read_sidecar
 from bids_app.reports.tables import read_output
-from bids_app.results.models import read_model, write_model
+from bids_app.results.models import MODEL_FILES, read_model, write_model
+from bids_app.results.places import FINDINGS
 from bids_app.runtime.progress import announce
 from bids_app.runtime.wording import by_reason
 from bids_app.settings import Selection, Sources, TableOptions
+
+OWN_MODEL = "custom"
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,6 +78,11 @@ class Outputs:
 
         Other preprocessing is refused.
         """
+        if not isinstance(model, Model):
+            raise InputError(
+                "Only a classifier takes a Sample. Score a biotyping model with the"
+                " command's --model."
+            )
         _, study = Scoring(model.saved_, "cpu").read(self._survey)
         if study.cohort.ids != self.ids:
             raise InputError(
@@ -143,7 +153,7 @@ def load_outputs(
         study.cohort.ids,
         study.cohort.parcels,
         left_out,
-        _current_tables(folder),
+        _current_tables(folder, Path(bids_dir) if bids_dir else None),
         study,
         survey,
     )
@@ -174,7 +184,11 @@ def load_model(folder: str | Path, device: str = "cpu") -> Any:
 
 
 def save_model(
-    model: Model, folder: str | Path, outputs: Outputs, target: str = "label"
+    model: Model,
+    folder: str | Path,
+    outputs: Outputs,
+    target: str = "label",
+    positive: object = None,
 ) -> None:
     """Save a fitted classifier, for `load_model` and the command's --model.
 
@@ -183,14 +197,28 @@ def save_model(
     model : Model
         Made of fcbiotype's own steps. Any other raises an error.
     folder : str or Path
+        A model that is there is replaced only if this function saved it.
     outputs : Outputs
         What the model was fitted on. Its parcels and preprocessing are saved with the
         model.
     target : str, default="label"
         The name of what the model predicts.
+    positive : label, optional
+        The class whose probability --model reports. By default it is the last of
+        `classes_` that is no name for controls.
     """
     cohort = outputs._study.cohort
-    saved = as_saved(model, "custom", target, cohort, len(outputs.ids))
+    _refuse_to_replace(Path(folder))
+    saved = as_saved(model, OWN_MODEL, target, cohort, len(outputs.ids))
+    classes = list(map(str, model.classes_))
+    if positive is not None and str(positive) not in classes:
+        raise InputError(f"'{positive}' is not one of {', '.join(classes)}.")
+    last = max(
+        reversed(classes),
+        key=lambda name: (name == str(positive), not is_negative(name)),
+    )
+    ordered = sorted(classes, key=lambda name: name == last)
+    saved = replace(saved, details={**saved.details, "Classes": ordered})
     if model.n_parcels_ != len(cohort.parcels):
         raise InputError(
             f"The model has {model.n_parcels_} parcels, and `outputs` has"
@@ -199,10 +227,22 @@ def save_model(
     write_model(Path(folder), saved)
 
 
-def _current_tables(folder: Path) -> dict[str, dict[str, pd.DataFrame]]:
+def _refuse_to_replace(folder: Path) -> None:
+    if any((folder / name).exists() for name in (*MODEL_FILES, FINDINGS)):
+        details = read_sidecar(folder / MODEL_FILES[0]).get("Details")
+        if not isinstance(details, dict) or details.get("Model") != OWN_MODEL:
+            raise InputError(
+                f"{folder} holds a model or result that save_model did not write. Give"
+                " another folder."
+            )
+
+
+def _current_tables(
+    folder: Path, bids_dir: Path | None
+) -> dict[str, dict[str, pd.DataFrame]]:
     tables = {}
-    for result in group_results(folder):
-        if not result.why_outdated:
+    for result, why_outdated in verdicts_in_place(folder, bids_dir):
+        if not why_outdated:
             names = [
                 name.removesuffix(".tsv")
                 for name in result.record.files

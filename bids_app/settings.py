@@ -33,6 +33,14 @@ class Denoising:
     min_coverage: float = 0.5
     min_time: float = 120.0
     min_dof: float = 10.0
+    motion_filter_type: str | None = None
+    band_stop_min: float | None = None  # in breaths a minute
+    band_stop_max: float | None = None
+
+    @property
+    def motion_band(self) -> list[float]:
+        """A notch's two edges, a low-pass filter's one, or none."""
+        return list(filter(None, [self.band_stop_min, self.band_stop_max]))
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class Sources:
     selection: Selection = field(default_factory=Selection)
     participants_file: Path | None = None
     lesions: Path | None = None
+    lesion_values: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -98,6 +107,7 @@ class Settings:
     level: str = "group"
     selection: Selection = field(default_factory=Selection)
     lesions: Path | None = None
+    lesion_values: tuple[int, ...] = ()
     model: Path | None = None
     call: Call = field(default_factory=Call, compare=False)
 
@@ -115,6 +125,7 @@ class Settings:
     atlases: tuple[str, ...] = ()
     atlas_dir: Path | None = None
     denoising: Denoising = field(default_factory=Denoising)
+    write_bold: bool = False
 
     participants_file: Path | None = None
     analyses: tuple[str, ...] = ()

@@ -12,10 +12,16 @@ pip_install() {
     "$PREFIX/bin/pip" install --progress-bar off --constraint "$SOURCE/constraints.txt" "$@"
 }
 
+compiler() {
+    # dtaidistance has no arm64 wheel.
+    [ "$(uname -m)" = x86_64 ] || echo gcc libc6-dev python3-dev
+}
+
 install_python() {
     # A build without root rights has one user id, so apt cannot switch to its own user.
     apt-get -o APT::Sandbox::User=root update
-    apt-get -o APT::Sandbox::User=root install --yes --no-install-recommends ca-certificates python3 python3-venv
+    # shellcheck disable=SC2046 # one word for each package
+    apt-get -o APT::Sandbox::User=root install --yes --no-install-recommends ca-certificates python3 python3-venv $(compiler)
     apt-get clean
     rm -rf /var/lib/apt/lists/*
     python3 -m venv "$PREFIX"

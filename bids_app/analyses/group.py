@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from bids_app.analyses.catalogue import analyses_named
+from bids_app.analyses.catalogue import analyses_named, scorer_of
 from bids_app.analyses.pages import draw_group_page, update_pages
 from bids_app.analyses.protocol import Analysis
 from bids_app.analyses.quality import publish_quality
@@ -17,6 +17,7 @@ from bids_app.analyses.tally import Tally
 from bids_app.analyses.tasks import Task, record_of
 from bids_app.analyses.unused import unused_options
 from bids_app.cohort.currency import check_in_place, check_study, group_results
+from bids_app.cohort.lesion_masks import describe_searches
 from bids_app.cohort.loading import load_cohort
 from bids_app.cohort.requests import needs_rows
 from bids_app.cohort.signature import refuse_other_denoising
@@ -25,6 +26,7 @@ from bids_app.cohort.survey import Survey, survey_cohort
 from bids_app.errors import InputError, TooFewError, UsageError
 from bids_app.io.folders import input_root
 from bids_app.io.names import subjects_in
+from bids_app.reports.citation import write_citation
 from bids_app.reports.participant import page_path, write_participant_page
 from bids_app.reports.summary import describe_outdated, describe_unused
 from bids_app.results.calls import claim_output, resume_output
@@ -47,6 +49,7 @@ def run(settings: Settings) -> int:
     is_rerun = resume_output(output_dir, settings.call)
     if is_rerun:
         _check_earlier_results(settings, root)
+        write_citation(output_dir)  # the call may be cut short
     try:
         tally = (
             _score(settings, root)
@@ -72,7 +75,7 @@ def run(settings: Settings) -> int:
 
 def _redraw(settings: Settings) -> int:
     if resume_output(settings.output_dir, settings.call):
-        check_in_place(settings.output_dir)
+        check_in_place(settings.output_dir, settings.bids_dir)
     draw_group_page(settings.output_dir)
     update_pages(settings.output_dir, reports=False)
     notes = describe_outdated(group_results(settings.output_dir))
@@ -127,6 +130,7 @@ def _score(settings: Settings, root: Path) -> Tally:
     claim_output(settings.output_dir, root, settings.call)
     place = Place(settings.output_dir, f"group/scores/{model.kind}")
     tally.tasks[model.kind] = scoring.task(study, survey, place, settings.call)
+    tally.describe_table(scorer_of(model).columns(model))
     tally.findings[model.kind] = tally.tasks[model.kind].carry_out()
     return tally
 
@@ -137,6 +141,7 @@ def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -
     """
     survey, device = _survey(settings)
     tally = _plan(settings, survey, analyses, device)
+    tally.describe_table([*settings.covariates, *settings.biotype_covariates])
     if tally.tasks:
         claim_output(settings.output_dir, root, settings.call)
     for name, task in tally.tasks.items():
@@ -168,6 +173,8 @@ def _plan(
     )
     for name, analysis in analyses.items():
         atlas = analysis.atlas(survey.folder, settings)
+        if analysis.needs_lesions:
+            tally.notes += describe_searches(survey.lesion_searches)
         if lacking := analysis.lacks(survey, atlas):
             _note_failure(
                 tally, name, TooFewError(lacking), asked=name in settings.analyses

@@ -41,7 +41,12 @@ def publish_quality(tally: Tally, call: Call) -> Path:
     record = replace(first.record, step="quality", call=call.name)
     sidecar = {
         "Description": "Every person with data or a row in the participant table.",
-        "Notes": list(dict.fromkeys([*tally.notes, *tally.failures])),
+        "Notes": list(
+            dict.fromkeys(
+                [*tally.notes, *tally.failures, *tally.failed_people.values()]
+            )
+        ),
+        "ParticipantTable": [line.strip() for line in tally.table[1:]],
         "DroppedParcels": {
             study.cohort.atlas_name: study.cohort.dropped_parcels
             for study in tally.studies.values()
@@ -86,7 +91,7 @@ def _people_table(tally: Tally, target: str | None) -> pd.DataFrame:
     table["site"] = participants.sites()
     table["runs"] = [len(people[each].runs) if each in people else 0 for each in ids]
     table["frames"] = [
-        sum(map(len, people[each].runs)) if each in people else 0 for each in ids
+        (people[each].frames or np.nan) if each in people else 0 for each in ids
     ]
     table["mean_fd"] = [
         people[each].mean_fd if each in people else np.nan for each in ids

@@ -32,7 +32,11 @@ def unused_options(settings: Settings, tally: Tally) -> list[str]:
         "positive_classes",
     ]
     used += [name for task in tasks for name in task.plan.options]
-    used += ["lesions"] if any(request.lesions for request in requests) else []
+    used += (
+        ["lesions", "lesion_values"]
+        if any(request.lesions for request in requests)
+        else []
+    )
     used += [] if settings.model else ["controls"]
     if any(reading.atlas_was_given for reading in tally.readings.values()):
         used += ["atlases", "atlas_dir"]

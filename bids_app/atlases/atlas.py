@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Atlas:
     labels: np.ndarray  # int16, in the shape of `geometry`
     geometry: Geometry
     source: str  # for messages: its file, or its name
+    # Of a probabilistic atlas, whose `labels` are each voxel's strongest map. A stored
+    # copy has only the checksum.
+    maps: Any = None
+    maps_checksum: str = ""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -38,7 +43,7 @@ class Atlas:
             if isinstance(self.geometry, Grid)
             else self.geometry.keys
         )
-        digest = hashlib.sha256("\t".join(self.names).encode())
+        digest = hashlib.sha256(("\t".join(self.names) + self.maps_checksum).encode())
         for array in (
             self.indices.astype("<i8"),
             place.astype("<i8"),

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,26 @@ import nibabel as nib
 import numpy as np
 
 from bids_app.atlases.atlas import MAX_PARCELS, Atlas
+from bids_app.atlases.name_tables import TABLE_EXTENSIONS, read_names, table_beside
 from bids_app.errors import InputError
 from bids_app.io.files import reading
 from bids_app.io.geometry import HEMISPHERES, Geometry, Mesh
-from bids_app.io.images import CIFTI_EXTENSIONS, open_cifti, read_gifti, read_volume
-from bids_app.io.tables import read_table
+from bids_app.io.images import (
+    CIFTI_EXTENSIONS,
+    open_cifti,
+    open_volume,
+    read_gifti,
+    read_volume,
+)
 
 BACKGROUND = re.compile(
     r"(?i)\?\?\?|unknown|unlabell?ed|background.*|.*medial[ _.]?wall|corpus_?callosum"
 )
 HEMISPHERE_TAG = re.compile(r"(?<![^_])hemi-[LR](?=_)|^[lr]h(?=\.)")
-NAME_COLUMNS = ("name", "label", "label_name", "region")
+NO_PARCEL = re.compile(
+    r"(?i)|none|null|n/?a|0|bg|air|empty|other|outside.*|clear.?label|no[nt]?["
+    r" _-].*|.*_background.*"
+)
 
 
 @dataclass(frozen=True)
@@ -28,28 +37,40 @@ class _Labels:
     values: np.ndarray
     geometry: Geometry
     names: dict[int, str]  # from the file's own label table, where it has one
+    maps: Any = None
 
 
 def read_atlas(
     path: Path, name: str, space: str, names: dict[int, str] | None = None
 ) -> Atlas:
-    """Parcels are named by `names`, else by the TSV beside the image, else by its own
+    """Parcels are named by `names`, else by the table beside the image, else by its own
     label table.
 
     The join is by index, and a listed parcel that the image lacks is kept, empty.
     """
-    table = table_beside(path)
+    if path.suffix.lower() in (*TABLE_EXTENSIONS, ".xlsx", ".1d"):
+        raise InputError(
+            f"{path} is a table, but an atlas is a label image (dseg) or 4D maps. If it"
+            " names an image's parcels, give the image. If it lists coordinates, draw"
+            " a sphere around each into a label image first."
+        )
+    table = table_beside(path) if names is None else None
     if names is None and table:
         names = read_names(table)
     labels = _read_labels(path, names)
-    names = labels.names if names is None else names
-    if not names:
+    if names is None:
+        names = labels.names or _plain_names(labels)
+    elif table:
+        names = _numbered_as_image(names, labels, table)
+    if labels.maps and sorted(names.keys() - {0}) != list(_plain_names(labels)):
         raise InputError(
-            f"{path} needs a table with the columns index and name beside it:"
-            f" {_stem(path)}.tsv."
+            f"{table} does not name the {labels.maps.weights.shape[0]} maps of the 4D"
+            f" atlas {path}, in order."
         )
     background = {0} | {
-        index for index, parcel in names.items() if BACKGROUND.fullmatch(parcel)
+        index
+        for index, parcel in names.items()
+        if BACKGROUND.fullmatch(parcel) and not labels.maps
     }
     indices = np.array(sorted(names.keys() - background), dtype=np.int64)
     if not 2 <= len(indices) <= MAX_PARCELS:
@@ -78,48 +99,17 @@ def read_atlas(
         names[index] + (f"_{index}" if repeats[names[index]] > 1 else "")
         for index in indices
     )
-    return Atlas(name, space, indices, distinct, positions, labels.geometry, str(path))
+    atlas = Atlas(name, space, indices, distinct, positions, labels.geometry, str(path))
+    if labels.maps:
+        return replace(atlas, maps=labels.maps, maps_checksum=labels.maps.checksum)
+    return atlas
 
 
-def read_names(path: Path) -> dict[int, str]:
-    table = read_table(path, keys=("index",))
-    column = next(
-        (name for name in NAME_COLUMNS if table.find(name) is not None), "name"
-    )
-    names: dict[int, str] = {}
-    for line, index, name in zip(
-        table.line_numbers,
-        table.numbers(["index"])[:, 0],
-        table.texts(column),
-        strict=True,
-    ):
-        if (
-            not (float(index).is_integer() and abs(index) < 2**31)
-            or index in names
-            or not (name or index == 0)
-        ):
-            raise InputError(
-                f"{path}, line {line}: each row needs a name, and a whole-number index"
-                " of its own."
-            )
-        names[int(index)] = " ".join(name.split())
-    return names
-
-
-def table_beside(path: Path) -> Path | None:
-    """The TSV of the same name, or of that name without the entities that do not change
-    the parcels.
-    """
-    shared = [
-        r"^$",
-        r"hemi-[LR]_|^[lr]h\.",
-        r"(hemi|res|den)-[^_]+_",
-        r"(hemi|res|den|space|tpl)-[^_]+_",
-    ]
-    candidates = (
-        path.with_name(re.sub(pattern, "", _stem(path)) + ".tsv") for pattern in shared
-    )
-    return next((candidate for candidate in candidates if candidate.exists()), None)
+def _plain_names(labels: _Labels) -> dict[int, str]:
+    """For an atlas that comes with none."""
+    count = labels.maps.weights.shape[0] if labels.maps else 0
+    indices = range(1, count + 1) or np.unique(labels.values[labels.values > 0])
+    return {int(index): f"parcel{index}" for index in indices}
 
 
 def both_hemispheres(path: Path) -> list[Path]:
@@ -135,11 +125,23 @@ def both_hemispheres(path: Path) -> list[Path]:
     ]
 
 
-def _stem(path: Path) -> str:
-    return re.sub(
-        r"(\.(dlabel|dscalar|label|shape|func))?\.(nii(\.gz)?|gii|annot|mgz)$",
-        "",
-        path.name,
+def _numbered_as_image(
+    names: dict[int, str], labels: _Labels, table: Path | None
+) -> dict[int, str]:
+    """FSL's tables count from 0, and its images from 1."""
+    if (
+        0 not in names
+        or NO_PARCEL.fullmatch(names[0])
+        or BACKGROUND.fullmatch(names[0])
+    ):
+        return names
+    highest = labels.maps.weights.shape[0] if labels.maps else labels.values.max()
+    if highest == max(names) + 1:
+        return {index + 1: name for index, name in names.items()}
+    raise InputError(
+        f"{table} names index 0 '{names[0]}', but 0 is the image's background, so the"
+        " names may be off by one. Number the rows as the image does, and name any"
+        " index 0 background."
     )
 
 
@@ -156,6 +158,11 @@ def _read_labels(path: Path, listed: dict[int, str] | None) -> _Labels:
         )
     if path.suffix in (".gii", ".annot"):
         return _join_hemispheres(path, listed)
+    if np.prod(open_volume(path)[0].shape[3:]) > 1:
+        from bids_app.atlases.probabilistic import read_maps  # SciPy is slow to import
+
+        maps = read_maps(path)
+        return _Labels(maps.strongest(), maps.grid, {}, maps)
     values, grid = read_volume(path)
     return _Labels(_whole_numbers(path, values), grid, {})
 

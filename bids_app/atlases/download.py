@@ -13,6 +13,20 @@ from bids_app.runtime.progress import track
 
 TIMEOUT_SECONDS = 60
 MAX_FILE_BYTES = 2**26
+# Of the parcels and not the files, so that another compression does not matter.
+CHECKSUMS = {
+    ("MNI152NLin2009cAsym", 100): "22b5bc96a77bff33",
+    ("MNI152NLin2009cAsym", 200): "54415380e4535eec",
+    ("MNI152NLin2009cAsym", 400): "9551c71f36d0d3c6",
+    ("MNI152NLin6Asym", 100): "83ff8e48f37f9d11",
+    ("MNI152NLin6Asym", 200): "063a6c1f58879f63",
+    ("MNI152NLin6Asym", 400): "b813adf17bb4fcfa",
+    ("MNI152NLin6Asym", 1000): "d6d94c885fff9c3c",
+    ("fsaverage5", 100): "34714b27e6352813",
+    ("fsaverage5", 200): "e3b6d45ae38ed784",
+    ("fsaverage5", 400): "d0d9469d24f96863",
+    ("fsaverage5", 1000): "0de6f15e75f7741d",
+}
 
 
 def fetch_atlases(
@@ -33,7 +47,7 @@ def fetch_atlases(
     failures = []
     for name, space in track(wanted, "Atlases"):
         try:
-            schaefer.load_schaefer(name, space, folder)
+            schaefer.load_schaefer(name, space, folder, use_templateflow=False)
         except InputError:
             try:
                 _fetch(folder, name, space, source)
@@ -61,8 +75,13 @@ def _fetch(folder: Path, name: str, space: str, source: str | None) -> None:
     with tempfile.TemporaryDirectory() as trial:
         for place, content in contents.items():
             write_bytes(Path(trial) / place, content)
-        if (parcels := len(schaefer.load_schaefer(name, space, Path(trial)))) != size:
-            raise InputError(f"the files fetched hold {parcels} parcels.")
+        atlas = schaefer.load_schaefer(name, space, Path(trial), use_templateflow=False)
+    if len(atlas) != size:
+        raise InputError(f"the files fetched hold {len(atlas)} parcels.")
+    if not atlas.checksum.startswith(CHECKSUMS.get((space, size), "")):
+        raise InputError(
+            "the files fetched are not the published atlas: its checksum differs."
+        )
     for place, content in contents.items():
         write_bytes(folder / place, content)
 

@@ -3,12 +3,15 @@ them on disk.
 """
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
+from bids_app.atlases import templateflow
 from bids_app.atlases.atlas import Atlas
-from bids_app.atlases.custom import read_atlas, read_names
+from bids_app.atlases.custom import read_atlas
+from bids_app.atlases.name_tables import read_names
+from bids_app.atlases.schaefer_names import schaefer_names
 from bids_app.errors import InputError
-from bids_app.io.files import read_text
 
 CREDIT = "Schaefer et al., 2018"
 REFERENCE = (
@@ -21,9 +24,12 @@ NAMES = tuple(f"Schaefer{size}" for size in SIZES)
 SPACES = ("MNI152NLin2009cAsym", "MNI152NLin6Asym", "fsaverage5", "fsLR")
 TEMPLATEFLOW = "https://templateflow.s3.amazonaws.com/tpl-MNI152NLin2009cAsym"
 CBIG = (
-    "https://raw.githubusercontent.com/ThomasYeoLab/CBIG/v0.14.3-Update_Yeo2011_Schaefer2018_labelname"
+    "https://raw.githubusercontent.com/ThomasYeoLab/CBIG/{release}"
     "/stable_projects/brain_parcellation/Schaefer2018_LocalGlobal/Parcellations"
 )
+RENAMED = CBIG.format(release="v0.14.3-Update_Yeo2011_Schaefer2018_labelname")
+# The medial wall on fsLR was mended in v0.17.1.
+MENDED = CBIG.format(release="v0.17.2-CBIG_preproc_spatial_distortion_correction")
 
 
 def default_atlas_dir() -> Path:
@@ -32,25 +38,22 @@ def default_atlas_dir() -> Path:
 
 
 def official_files(size: int, space: str) -> dict[str, str]:
-    """Each file's place in an atlas folder and its public address, the image first."""
+    """Each file's place in an atlas folder and its public address."""
     order = f"Schaefer2018_{size}Parcels_7Networks_order"
-    described = f"atlas-Schaefer2018_desc-{size}Parcels7Networks_dseg"
+    labels = f"{RENAMED}/FreeSurfer5.3/fsaverage5/label"
     addresses = {
-        "MNI152NLin2009cAsym": [
-            f"{TEMPLATEFLOW}/tpl-{space}_res-02_{described}.nii.gz",
-            f"{TEMPLATEFLOW}/tpl-{space}_{described}.tsv",
-        ],
-        "MNI152NLin6Asym": [
-            f"{CBIG}/MNI/{order}_FSLMNI152_2mm.nii.gz",
-            f"{CBIG}/MNI/{order}.txt",
-        ],
-        "fsaverage5": [
-            f"{CBIG}/FreeSurfer5.3/fsaverage5/label/{side}.{order}.annot"
-            for side in ("lh", "rh")
-        ],
-        "fsLR": [f"{CBIG}/HCP/fslr32k/cifti/{order}.dlabel.nii"],
+        "MNI152NLin2009cAsym": [f"{TEMPLATEFLOW}/{_in_templateflow(size, space)}"],
+        "MNI152NLin6Asym": [f"{RENAMED}/MNI/{order}_FSLMNI152_2mm.nii.gz"],
+        "fsaverage5": [f"{labels}/{side}.{order}.annot" for side in ("lh", "rh")],
+        "fsLR": [f"{MENDED}/HCP/fslr32k/cifti/{order}.dlabel.nii"],
     }[space]
     return {f"{space}/{address.rpartition('/')[2]}": address for address in addresses}
+
+
+def _in_templateflow(size: int, space: str) -> str:
+    return (
+        f"tpl-{space}_res-02_atlas-Schaefer2018_desc-{size}Parcels7Networks_dseg.nii.gz"
+    )
 
 
 def find_file(folder: Path, place: str) -> Path | None:
@@ -68,31 +71,46 @@ def find_file(folder: Path, place: str) -> Path | None:
     )
 
 
-def load_schaefer(name: str, space: str, atlas_dir: Path | None) -> Atlas:
+def load_schaefer(
+    name: str, space: str, atlas_dir: Path | None, *, use_templateflow: bool = True
+) -> Atlas:
     own_space = "fsaverage5" if space.startswith("fsaverage") else space
     if own_space not in SPACES:
         raise InputError(
             f"{name} exists for {', '.join(SPACES)} and fsaverage, not {space}. Give"
             f" the path of an atlas in {space}."
         )
-    folder = atlas_dir or default_atlas_dir()
-    paths = []
-    for place in official_files(int(name.removeprefix("Schaefer")), own_space):
-        if (path := find_file(folder, place)) is None:
-            raise InputError(
-                f"{name} for {space} is not in {folder} (sought {Path(place).name}). On"
-                " a machine with a network, run `fcbiotype-atlases DIR`, then pass"
-                " --atlas-dir DIR."
+    folder, size = atlas_dir or default_atlas_dir(), int(name.removeprefix("Schaefer"))
+    places = list(official_files(size, own_space))
+    paths = [find_file(folder, place) for place in places]
+    is_volume = own_space.startswith("MNI")
+    if is_volume and not paths[0] and use_templateflow:
+        place = f"tpl-{space}/{_in_templateflow(size, space)}"
+        found = (each / place for each in templateflow.folders(atlas_dir))
+        paths = [
+            next(
+                (each for each in found if each.exists() and each.stat().st_size), None
             )
-        paths.append(path)
-    return read_atlas(paths[0], name, space, _names(paths[-1]))
+        ]
+    if paths[0] is None or None in paths:
+        raise InputError(
+            f"{name} for {space} is not in {folder} (sought"
+            f" {Path(places[paths.index(None)]).name}). On a machine with a network,"
+            " run `fcbiotype-atlases DIR`, then pass --atlas-dir DIR."
+        )
+    return read_atlas(
+        paths[0], name, space, schaefer_names(size) if is_volume else None
+    )
 
 
-def _names(path: Path) -> dict[int, str] | None:
-    # A FreeSurfer lookup table: index, name and colour, with no header.
-    if path.suffix == ".txt":
-        rows = [line.split() for line in read_text(path).splitlines()]
-        return {
-            int(row[0]): row[1] for row in rows if len(row) > 1 and row[0].isdigit()
-        }
-    return read_names(path) if path.suffix == ".tsv" else None
+def with_withdrawn_names(atlas: Atlas, atlas_dir: Path | None) -> Atlas | None:
+    """A volume as fcbiotype 0.1.0 named it, from TemplateFlow's table if that is on
+    disk.
+    """
+    described = f"atlas-Schaefer2018_desc-{len(atlas)}Parcels7Networks_dseg"
+    place = f"{atlas.space}/tpl-{atlas.space}_{described}.tsv"
+    table = find_file(atlas_dir or default_atlas_dir(), place)
+    if atlas.name not in NAMES or table is None:
+        return None
+    names = read_names(table)
+    return replace(atlas, names=tuple(names.get(index, "") for index in atlas.indices))

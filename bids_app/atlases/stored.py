@@ -2,6 +2,7 @@
 level.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ def store_atlas(output_dir: Path, atlas: Atlas) -> None:
         "Description": "The atlas as used.",
         "AtlasChecksum": atlas.checksum,
         "Image": images[0].name,
+        **({"MapsChecksum": atlas.maps_checksum} if atlas.maps_checksum else {}),
     }
     write_table(table, {"index": atlas.indices, "name": atlas.names}, sidecar)
 
@@ -38,7 +40,8 @@ def stored_atlas(
     sidecar = read_sidecar(table)
     if checksum is None or sidecar.get("AtlasChecksum") != checksum:
         return None
-    return read_atlas(table.with_name(Path(sidecar["Image"]).name), name, space)
+    atlas = read_atlas(table.with_name(Path(sidecar["Image"]).name), name, space)
+    return replace(atlas, maps_checksum=sidecar.get("MapsChecksum", ""))
 
 
 def _table_path(output_dir: Path, name: str, space: str) -> Path:

@@ -75,6 +75,10 @@ class Model(Classifier, Savable, saved_as="model"):
         self
         """
         sample, shared = as_sample(X), {} if shared is None else shared
+        if self.encoder is not None and not sample.has_frames:
+            raise InputError(
+                "A contrastive encoder needs time series, and not matrices."
+            )
         numbers = self._learn_classes(y, len(sample))
         self.numbered_classes_ = self.classes_
         labelled = numbers != UNLABELLED

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bids_app.errors import InputError
-from bids_app.signals.connectivity import fisher_connectome, standardise
+from bids_app.signals.connectivity import fisher_connectome, series_with, standardise
 
 WINDOWS = 3
 MIN_WINDOW = 8
@@ -60,10 +60,15 @@ class Scan:
         Runs may differ in length. A parcel that a run lacks is a column of NaN.
     amplitudes : list of ndarray, each of shape (parcels,), optional
         Each run's parcel SDs, where the runs have been standardised already.
+    has_frames : bool, default=True
+        False where the runs only stand in for matrices, as from `Scan.of_matrix`.
     """
 
     def __init__(
-        self, runs: Sequence[NDArray], amplitudes: Sequence[NDArray] | None = None
+        self,
+        runs: Sequence[NDArray],
+        amplitudes: Sequence[NDArray] | None = None,
+        has_frames: bool = True,
     ) -> None:
         self.runs = [np.asarray(run) for run in runs]
         if not self.runs or any(run.ndim != 2 for run in self.runs):
@@ -71,10 +76,18 @@ class Scan:
                 "A Scan takes a list of runs, each frames x parcels. For one run, write"
                 " Scan([run])."
             )
+        self.has_frames = has_frames
         unscaled = [np.ones(run.shape[1], np.float32) for run in self.runs]
         self.amplitudes = unscaled if amplitudes is None else amplitudes
         self._amplitudes: dict[float, NDArray[np.float32]] = {}
         self._views: dict[tuple[int, int], NDArray[np.float16]] = {}
+
+    @classmethod
+    def of_matrix(cls, correlations: NDArray) -> "Scan":
+        """A person with only a matrix of Pearson's r, for the models with no
+        encoder.
+        """
+        return cls([series_with(np.asarray(correlations))], has_frames=False)
 
     @property
     def series(self) -> NDArray[np.float32]:
@@ -200,6 +213,10 @@ class Sample:
     def shape(self) -> tuple[int]:
         """With this, scikit-learn splits a sample as it splits an array."""
         return (len(self),)
+
+    @property
+    def has_frames(self) -> bool:
+        return all(scan.has_frames for scan in self.scans)
 
     @property
     def parcels(self) -> int:

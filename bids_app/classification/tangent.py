@@ -78,7 +78,8 @@ class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
     def fit(self, X: Sample, y: object = None) -> Self:
         scans = as_sample(X).scans[:: math.ceil(len(X) / _REFERENCE_PEOPLE)]
         logarithms = (
-            on_eigenvalues(self._covariance(scan.series), np.log) for scan in scans
+            on_eigenvalues(self._covariance(scan.series, scan.has_frames), np.log)
+            for scan in scans
         )
         mean = sum(logarithms, start=np.zeros(1)) / len(scans)
         self.reference_ = on_eigenvalues(mean, np.exp)
@@ -95,7 +96,12 @@ class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
         self.reference_ = fitted["reference"]
         self.whitening_ = fitted["whitening"]
 
-    def _covariance(self, series: NDArray) -> NDArray[np.float64]:
+    def _covariance(self, series: NDArray, has_frames: bool) -> NDArray[np.float64]:
+        if not has_frames:  # nothing to estimate the shrinkage from
+            correlation = (series.T @ series).astype(np.float64) / len(series)
+            return (1 - self.shrinkage) * correlation + self.shrinkage * np.eye(
+                len(correlation)
+            )
         return (
             robust_correlation(series, self.shrinkage)
             if self.robust
@@ -105,7 +111,9 @@ class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
     def _project(self, scan: Scan) -> NDArray[np.float32]:
         series = scan.series
         covariance = complete(
-            self._covariance(series), np.any(series, axis=0), self.reference_
+            self._covariance(series, scan.has_frames),
+            np.any(series, axis=0),
+            self.reference_,
         )
         return upper(
             on_eigenvalues(self.whitening_ @ covariance @ self.whitening_, np.log)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from bids_app.cli.config import as_toml, with_config
-from bids_app.cli.parser import build_parser, spelt_out
+from bids_app.cli.parser import build_parser
 from bids_app.cli.passthrough import (
     Options,
     accept_app_options,
@@ -16,6 +16,7 @@ from bids_app.cli.passthrough import (
     given_app_options,
     long_flag,
 )
+from bids_app.cli.words import spelt_out
 from bids_app.errors import UsageError
 from bids_app.runtime.limits import available_cpus, available_memory_mb
 from bids_app.settings import (
@@ -44,11 +45,8 @@ def parse_settings(arguments: Sequence[str]) -> Settings:
         name: _frozen(name, value)
         for name, value in vars(parser.parse_args(words)).items()
     }
-    low, high = given.get("band_pass", (0, 0))
-    if 0 < high <= low:
-        parser.error(
-            f"--band-pass takes LOW then HIGH, but {low:g} is not below {high:g}"
-        )
+    if problem := _contradiction(_filled(Denoising, given)):
+        parser.error(problem)
     parts = {
         "call": _describe_call(arguments, words, given),
         "selection": _filled(Selection, given),
@@ -57,6 +55,24 @@ def parse_settings(arguments: Sequence[str]) -> Settings:
     }
     limits = {"nprocs": available_cpus(), "mem_mb": available_memory_mb()}
     return _filled(Settings, limits | given | parts)
+
+
+def _contradiction(denoising: Denoising) -> str | None:
+    low, high = denoising.band_pass
+    if 0 < high <= low:
+        return f"--band-pass takes LOW then HIGH, but {low:g} is not below {high:g}"
+    slowest, fastest = denoising.band_stop_min, denoising.band_stop_max
+    match denoising.motion_filter_type:
+        case None if slowest or fastest:
+            return "--band-stop-min and --band-stop-max need --motion-filter-type"
+        case "notch" if not (slowest and fastest and slowest < fastest):
+            return (
+                "--motion-filter-type notch needs --band-stop-min, and a higher"
+                " --band-stop-max"
+            )
+        case "lp" if fastest or not slowest:
+            return "--motion-filter-type lp takes --band-stop-min alone"
+    return None
 
 
 def _as_text(words: Sequence[str]) -> tuple[list[str], Options]:

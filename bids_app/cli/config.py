@@ -9,8 +9,8 @@ from typing import Any
 
 import tomli_w
 
-from bids_app.cli.parser import with_hyphens
 from bids_app.cli.passthrough import Options, app_arguments, long_flag
+from bids_app.cli.words import with_hyphens
 from bids_app.errors import InputError, UsageError
 from bids_app.io.files import read_text
 from bids_app.version import __version__

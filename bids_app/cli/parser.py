@@ -1,14 +1,11 @@
 """The options of `fcbiotype`."""
 
 import argparse
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from bids_app.cli import values
 from bids_app.cli.values import absolute_path, bounded
-from bids_app.errors import InputError
-from bids_app.io.files import read_text
 from bids_app.version import __version__
 
 AddOption = Callable[..., None]
@@ -70,33 +67,6 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def spelt_out(arguments: Sequence[str], parser: argparse.ArgumentParser) -> list[str]:
-    """The arguments, with each @FILE replaced by the words in that file."""
-    words = []
-    for argument in arguments:
-        if not argument.startswith("@"):
-            words.append(argument)
-            continue
-        path = absolute_path(argument[1:])
-        try:
-            listed = shlex.split(read_text(path), comments=True)
-        except InputError as error:
-            parser.error(str(error))
-        except ValueError:
-            parser.error(f"{path} has a quotation mark that is never closed.")
-        if not listed:
-            parser.error(f"{path} is empty.")
-        words += listed
-    return [with_hyphens(word) for word in words]
-
-
-def with_hyphens(argument: str) -> str:
-    if not argument.startswith("--"):
-        return argument
-    option, equals, value = argument.partition("=")
-    return option.replace("_", "-") + equals + value
-
-
 def _add_selection(add: AddOption) -> None:
     for option, name, prefix in [
         ("--participant-label", "participants", "sub"),
@@ -132,11 +102,19 @@ def _add_selection(add: AddOption) -> None:
     add(
         "--lesions",
         type=absolute_path,
-        metavar="DIR",
+        metavar="PATH",
         help=(
-            "folder of masks named sub-*_label-lesion_{roi,mask}.* (default: BIDS_DIR"
-            " and the raw data set around it)"
+            "a folder of lesion masks, one mask, or a table of participant_id with mask"
+            " or parcel (default: BIDS_DIR and the raw data set around it)"
         ),
+    )
+    add(
+        "--lesion-value",
+        dest="lesion_values",
+        type=bounded(int, 1),
+        metavar="N",
+        help="the values of a label image that are lesion",
+        **MANY,
     )
     add(
         "--model",
@@ -165,9 +143,9 @@ def _add_running(add: AddOption) -> None:
     )
     add(
         "--mem-mb",
-        type=bounded(int, 1),
+        type=values.megabytes,
         metavar="MB",
-        help="memory to use (default: the job's allocation)",
+        help="memory to use, such as 16000 or 16G (default: the job's allocation)",
     )
     add(
         "-w",
@@ -228,8 +206,9 @@ def _add_participant(add: AddOption) -> None:
         metavar="NAME_OR_PATH",
         help=(
             "AAL90, AAL116, AAL1000, Schaefer100, Schaefer200, Schaefer400,"
-            " Schaefer1000, or a *_atlas-<A>_dseg image with an index, name TSV beside"
-            " it (default: AAL90 AAL1000; on fsLR, Schaefer100 Schaefer1000)"
+            " Schaefer1000, a label image or 4D maps, or a TemplateFlow atlas such as"
+            " DiFuMo:64dimensions (default: AAL90 AAL1000; on fsLR, Schaefer100"
+            " Schaefer1000)"
         ),
         **MANY,
     )
@@ -246,8 +225,8 @@ def _add_participant(add: AddOption) -> None:
         "--confounds",
         metavar="NAME",
         help=(
-            "8P, 9P, 24P, 27P, 36P, acompcor, none, or columns of the confounds table"
-            " (default: 8P)"
+            "8P, 9P, 24P, 27P, 36P, acompcor, acompcor_gsr, none, or columns of the"
+            " confounds table, where * is any text (default: 8P)"
         ),
         **MANY,
     )
@@ -265,6 +244,22 @@ def _add_participant(add: AddOption) -> None:
         metavar="MM",
         help="censor frames that move more; 0 is off (default: 0.5)",
     )
+    add(
+        "--motion-filter-type",
+        choices=["notch", "lp"],
+        help="remove breathing from the motion parameters before FD is computed",
+    )
+    for option, edge in [
+        ("--band-stop-min", "the notch's lower edge, or the cutoff of lp"),
+        ("--band-stop-max", "the notch's upper edge"),
+    ]:
+        add(
+            option,
+            type=bounded(float, 1),
+            metavar="BPM",
+            help=f"{edge}, in breaths a minute",
+        )
+    add("--write-bold", action="store_true", help="also write each denoised image")
     add(
         "--dummy-scans",
         type=values.dummy_scans,

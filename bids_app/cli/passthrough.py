@@ -92,7 +92,7 @@ def _paths_in(options: Options) -> Iterator[tuple[str, int]]:
     for name, values in options.items():
         for index, value in enumerate(values):
             if actions[name].type is absolute_path or (
-                name == "atlases" and not value.isalnum()
+                name == "atlases" and not value.replace(":", "").isalnum()
             ):
                 yield name, index
 

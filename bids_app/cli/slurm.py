@@ -14,7 +14,6 @@ from pathlib import Path
 from bids_app.cli.call import parse_settings
 from bids_app.cli.config import with_config
 from bids_app.cli.guard import guarded
-from bids_app.cli.parser import spelt_out
 from bids_app.cli.passthrough import (
     Options,
     as_arguments,
@@ -22,6 +21,7 @@ from bids_app.cli.passthrough import (
     given_app_options,
 )
 from bids_app.cli.slurm_parser import build_slurm_parser
+from bids_app.cli.words import spelt_out
 from bids_app.errors import InputError, UsageError
 from bids_app.hpc.cluster import max_array_tasks
 from bids_app.hpc.launcher import Container, define_python, surrounding_image
@@ -126,8 +126,12 @@ def _check_request(
 def _check_group_options(settings: Settings, root: Path) -> None:
     """A fault in the table, or a misspelt name, shows before the jobs queue."""
     from bids_app.cohort.participants import find_participants
+    from bids_app.io.names import subjects_in
 
-    participants = find_participants(settings.part(Sources), root, [], settings.table)
+    people = [f"sub-{label}" for label in subjects_in(root)]
+    participants = find_participants(
+        settings.part(Sources), root, people, settings.table
+    )
     participants.require(settings.named_columns)
     if settings.analyses or settings.models:  # their tables import torch
         from bids_app.analyses.catalogue import analyses_named
@@ -140,7 +144,7 @@ def _check_group_options(settings: Settings, root: Path) -> None:
 def _container(
     given: argparse.Namespace, settings: Settings, options: Options, root: Path
 ) -> Container | None:
-    from bids_app.io.fmriprep import raw_dataset_around
+    from bids_app.io.fmriprep import raw_datasets_of
 
     if given.image and not surrounding_image() and not given.image.exists():
         raise UsageError(f"--image {given.image} does not exist.")
@@ -148,7 +152,7 @@ def _container(
         return None
     paths = [
         settings.output_dir,
-        raw_dataset_around(root),
+        *raw_datasets_of(root),
         *folders_of(options),
         *given.bind,
     ]

@@ -71,7 +71,7 @@ def build_slurm_parser() -> argparse.ArgumentParser:
 
 def _add_resources(parser: argparse.ArgumentParser) -> None:
     count = bounded(int, 1)
-    memory = _matching(r"[1-9]\d*[KMGT]?", "a size such as 4G or 4000M")
+    memory = _matching(r"[1-9]\d*[KMGT]?|none", "a size such as 4G or 4000M, or none")
     time = _matching(r"(\d+-)?\d+(:\d+){0,2}", "minutes, HH:MM:SS or D-HH:MM:SS")
 
     add = parser.add_argument_group("both jobs").add_argument

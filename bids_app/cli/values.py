@@ -35,6 +35,13 @@ def bounded(
     return convert
 
 
+def megabytes(text: str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*) ?([GT])B?", text.upper())
+    if match:
+        return max(1, int(float(match[1]) * {"G": 1000, "T": 10**6}[match[2]]))
+    return bounded(int, 1)(re.sub(r"(?i) ?MB?$", "", text))
+
+
 def absolute_path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 

@@ -2,18 +2,19 @@
 cortical surfaces.
 """
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from bids_app.atlases import fsaverage
+from bids_app.cohort.drawn_on import OWN_SPACES, SCAN_SUFFIXES, Origin
 from bids_app.errors import InputError
-from bids_app.io.fmriprep import VOLUME_EXTENSIONS
-from bids_app.io.geometry import HEMISPHERES, Grid
-from bids_app.io.images import open_volume, read_gifti
-from bids_app.io.names import BidsFile
+from bids_app.io.geometry import HEMISPHERES
+from bids_app.io.images import read_gifti
+from bids_app.io.names import BidsFile, template_of
 from bids_app.io.transforms import PointMap, chain, read_transform
 
 RIBBON_SURFACES = ("white", "smoothwm", "midthickness", "pial")
@@ -23,7 +24,12 @@ ANY_MNI = "MNI152"  # the template surface fits every MNI152 template about as w
 def is_anatomical(file: BidsFile) -> bool:
     if "task" in file.entities or file.extension == ".json":
         return False
-    return file.suffix in ("xfm", "T1w", "sphere", *RIBBON_SURFACES)
+    return file.suffix in ("xfm", *SCAN_SUFFIXES, "sphere", *RIBBON_SURFACES)
+
+
+def same_template(first: str, second: str) -> bool:
+    """The 2009 template's versions a, b and c differ only in their voxels."""
+    return len({re.sub(r"(?<=2009)[abc]", "", name) for name in (first, second)}) == 1
 
 
 @dataclass(frozen=True)
@@ -32,40 +38,22 @@ class Anatomy:
 
     files: Sequence[BidsFile]
     mask: BidsFile
+    origin: Origin | None = None  # of a volume in the person's own space
 
     def carrier(self, source: str, target: str) -> PointMap:
         """Carries points in `target` to the mask, which lies in `source`.
 
         Either space may be T1w.
         """
-        if source == target != "T1w" or (
-            target == ANY_MNI and source.startswith(ANY_MNI)
-        ):
+        is_mni = target == ANY_MNI and source.startswith(ANY_MNI)
+        if (source != "T1w" and same_template(source, target)) or is_mni:
             return lambda points: points
         steps = [] if target == "T1w" else [self._warp("T1w", target)]
-        steps += self._to_own_scan() if source == "T1w" else [self._warp(source, "T1w")]
+        if source != "T1w":
+            steps.append(self._warp(source, "T1w"))
+        elif self.origin and self.origin.affine:
+            steps.append(self.origin.affine)
         return chain([read_transform(path) for path in steps])
-
-    def check_grid(self, grid: Grid) -> None:
-        """Refuse a mask that claims T1w space but was drawn on some other scan."""
-        scans = [
-            file.path
-            for file in self._select("T1w", space=(None,))
-            if file.extension in VOLUME_EXTENSIONS
-        ]
-        if not scans:
-            raise InputError(
-                f"{self.mask.path} names no template, so it is taken to be in T1w"
-                " space, but there is no *_desc-preproc_T1w.nii.gz to check it"
-                " against. If it is in a template, put space-<template> in its name."
-            )
-        present = [path for path in scans if path.exists()] or scans
-        if not any(open_volume(path)[1].matches(grid) for path in present):
-            raise InputError(
-                f"{self.mask.path} is not on the voxel grid of {present[0]}, so it may"
-                " have been drawn on another scan. Register it to that T1w image or,"
-                " if it is in a template, put space-<template> in its name."
-            )
 
     def nearest_native_vertices(self) -> list[np.ndarray] | None:
         """For each hemisphere, the person's own vertex at each fsaverage5 vertex.
@@ -113,60 +101,35 @@ class Anatomy:
         ]
 
     def _warp(self, source: str, target: str) -> Path:
-        def spellings(space: str) -> tuple[str, ...]:
-            if space == ANY_MNI:
-                named = {file.get("to") or "" for file in self.files}
-                return tuple(
-                    sorted(name for name in named if name.startswith(ANY_MNI))[:1]
-                )
+        def fits(file: BidsFile, end: str, space: str) -> bool:
+            if space == "T1w":
+                return file.get(end) in OWN_SPACES
+            named = template_of(file.entities, end)
             return (
-                space,
-                *(
-                    name
-                    for file in self.files
-                    for name in file.entities.values()
-                    if name.startswith(f"{space}+")
-                ),
+                named.startswith(ANY_MNI)
+                if space == ANY_MNI
+                else same_template(named, space)
             )
 
-        path = self._one("xfm", **{"from": spellings(source), "to": spellings(target)})
+        warps = [
+            each
+            for each in self.files
+            if fits(each, "from", source) and fits(each, "to", target)
+        ]
+        path = replace(self, files=warps)._one("xfm")
         if path is None:
             raise InputError(
                 f"{self.mask.path} cannot be warped: fMRIPrep's"
                 f" sub-{self.mask.get('sub')}_from-{source}_to-{target}*_xfm.h5 is not"
                 " there. Copy the anat folder too, or give a mask in the space of the"
-                " BOLD data."
+                " BOLD data, with that space-<template> in its name."
             )
         return path
-
-    def _to_own_scan(self) -> list[Path]:
-        """With several T1w scans, fMRIPrep's T1w space is their average, and each raw
-        scan has an affine into it.
-        """
-        affines = self._select("xfm", **{"from": ("orig",), "to": ("T1w",)})
-        if self.mask.get("space") == "T1w" or not affines:
-            return []
-        scan = ("ses", "acq", "ce", "rec", "run")
-        named = [
-            file
-            for file in affines
-            if all(
-                file.get(key) in (self.mask.get(key), None) or not self.mask.get(key)
-                for key in scan
-            )
-        ]
-        if len(named) > 1:
-            raise InputError(
-                f"{self.mask.path} could have been drawn on any of {len(named)} T1w"
-                " scans. Give it that scan's ses, acq and run entities or, if it was"
-                " drawn on fMRIPrep's desc-preproc_T1w, space-T1w."
-            )
-        return [file.path for file in named]
 
     def _select(
         self, suffix: str, **entities: tuple[str | None, ...]
     ) -> list[BidsFile]:
-        """The matching files of the mask's session, else those with no session, else
+        """The matching files of the session drawn on, else those with no session, else
         all.
         """
         found = [
@@ -175,9 +138,10 @@ class Anatomy:
             if file.suffix == suffix
             and all(file.get(name) in labels for name, labels in entities.items())
         ]
-        if suffix == "T1w":
-            return found
-        for session in (self.mask.get("ses"), None):
+        for session in (
+            (self.origin.scan if self.origin else self.mask).get("ses"),
+            None,
+        ):
             if own := [file for file in found if file.get("ses") == session]:
                 return own
         return found

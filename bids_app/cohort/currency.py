@@ -1,15 +1,18 @@
 """Marking the results whose inputs have changed, so that none is shown as current."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from bids_app.cohort.lesion_masks import find_lesions
-from bids_app.cohort.requests import MODEL, Request, needs_rows
+from bids_app.cohort.participants import DIAGNOSIS_COLUMNS
+from bids_app.cohort.requests import MODEL, ROW, Request, needs_rows
 from bids_app.cohort.survey import Survey, survey_cohort
 from bids_app.errors import InputError
 from bids_app.io.names import subjects_in
+from bids_app.io.outputs import MISSING
+from bids_app.results.format1 import people_of
 from bids_app.results.places import group_places, quality_place, subject_places
 from bids_app.results.records import Inputs, Result, read_results
 from bids_app.results.states import same_content
@@ -39,6 +42,8 @@ def check_study(output_dir: Path, bids_dir: Path, root: Path) -> None:
                     result, request, folder, surveyor, newcomers_count=not is_scores
                 )
             )
+        elif not result.why_outdated:
+            result.mark(_why_format1_outdated(result, bids_dir, surveyor))
     mapped = {
         subject: places
         for subject in subjects
@@ -88,17 +93,52 @@ def check_subjects(
             )
 
 
-def check_in_place(output_dir: Path) -> None:
-    """Check each group result against the folders that it was made from, where those
-    are still at hand.
+def check_in_place(output_dir: Path, bids_dir: Path | None = None) -> None:
+    for result, why_outdated in verdicts_in_place(output_dir, bids_dir):
+        result.mark(why_outdated)
+
+
+def verdicts_in_place(
+    output_dir: Path, bids_dir: Path | None
+) -> Iterator[tuple[Result, str | None]]:
+    """Each group result with why it is out of date, going by the folders that it was
+    made from, where those are at hand. Format 1 names none, so goes by `bids_dir`.
     """
     surveyor = cache(_survey)
     for result in group_results(output_dir):
-        request = _request_of(result)
-        if request and not result.why_outdated and _is_at_hand(request.sources):
-            result.mark(
-                _why_outdated(result, request, request.sources.bids_dir, surveyor)
+        request, verdict = _request_of(result), result.why_outdated
+        if request and _is_at_hand(request.sources):
+            # Only a study's own call may find that newcomers have outdated a result.
+            stays = verdict is not None and request.model is None
+            folder = request.sources.bids_dir
+            verdict = _why_outdated(
+                result, request, folder, surveyor, newcomers_count=stays
             )
+        elif request is None and bids_dir and bids_dir.is_dir():
+            verdict = verdict or _why_format1_outdated(result, bids_dir, surveyor)
+        yield result, verdict
+
+
+def _why_format1_outdated(
+    result: Result, bids_dir: Path, surveyor: Surveyor
+) -> str | None:
+    """Format 1 recorded no inputs, but its tables show who was used, and as what."""
+    if not result.place.folder.startswith("group") or result.record.step == "scores":
+        return None
+    try:
+        survey = surveyor(Sources(bids_dir, result.place.root), True)
+    except InputError:  # it may have been made with options that chose among the data
+        return None
+    before = people_of(result.place)
+    changes = dict.fromkeys(before.keys() - set(survey.people), "removed")
+    participants = survey.participants.of(sorted(before.keys() - changes.keys()))
+    if column := participants.first_present(*DIAGNOSIS_COLUMNS):
+        labels = participants.labels(column).fillna(MISSING)
+        relabelled = [each for each in labels.index if before[each] != labels[each]]
+        # Where most differ, the result was of another column.
+        if 2 * len(relabelled) < len(labels):
+            changes |= dict.fromkeys(relabelled, ROW)
+    return _describe(changes)
 
 
 def _scores(output_dir: Path, subjects: Collection[str]) -> list[Result]:
@@ -174,6 +214,10 @@ def _why_outdated(
         for owner in owners
         if (change := _change(owner, recorded, present))
     }
+    return _describe(changes)
+
+
+def _describe(changes: dict[str, str]) -> str | None:
     listed = "; ".join(
         f"{change} ({names})" for change, names in by_reason(changes).items()
     )
@@ -184,7 +228,7 @@ def _change(owner: str, recorded: Inputs, present: Inputs) -> str | None:
     if owner not in recorded or owner not in present:
         return "added" if owner in present else "removed"
     before, now = recorded[owner], present[owner]
-    # moved, or not mounted: no sign that it has changed.
+    # Moved, or not mounted: no sign that it has changed.
     if owner == MODEL and not any(now.values()):
         return None
     names = [

@@ -3,7 +3,7 @@ with parcels.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import nibabel as nib
@@ -11,13 +11,16 @@ import numpy as np
 
 from bids_app.atlases import fsaverage
 from bids_app.atlases.atlas import Atlas
-from bids_app.cohort.anatomy import ANY_MNI, Anatomy
-from bids_app.cohort.lesion_masks import LesionSources, space_of
+from bids_app.cohort.anatomy import ANY_MNI, Anatomy, same_template
+from bids_app.cohort.drawn_on import origin_of
+from bids_app.cohort.lesion_masks import LesionSources
+from bids_app.cohort.lesion_names import space_of
+from bids_app.cohort.lesion_values import lesion_in
 from bids_app.errors import InputError
 from bids_app.io.files import reading
 from bids_app.io.geometry import FSAVERAGE_VERTICES, HEMISPHERES, Geometry, Grid, Mesh
 from bids_app.io.images import CIFTI_EXTENSIONS, open_cifti, read_gifti, read_volume
-from bids_app.io.names import BidsFile
+from bids_app.io.names import BidsFile, Entities, template_of
 from bids_app.io.transforms import PointMap
 
 MESH_VERTICES = FSAVERAGE_VERTICES | {"fsLR": 32_492}
@@ -25,6 +28,7 @@ MILLIMETRE_GRID = Grid((1, 1, 1), np.eye(4))
 SEARCH_STEP = 4  # voxels between the points that look for where a warped lesion lands
 SEARCH_MARGIN_MM = 12
 SLICES_AT_ONCE = 16
+MAX_SHARE = 0.6  # of the atlas; more than a whole hemisphere
 REACH_MM = 5  # how far from a labelled vertex a voxel still counts as its cortex
 
 
@@ -42,47 +46,59 @@ class Lesion:
         return np.asarray(atlas.count(labels[self.inside]) / np.maximum(sizes, 1))
 
 
-def map_lesion(sources: LesionSources, session: str | None, atlas: Atlas) -> Lesion:
-    """The union of a person's masks in `atlas`'s space.
+def map_lesion(sources: LesionSources, run: Entities, atlas: Atlas) -> Lesion:
+    """The union of a person's masks in the space of `atlas` and of the `run`.
 
-    A mask that touches none of its parcels is refused.
+    A mask that touches none of its parcels, or most of them, is refused.
     """
-    masks = sources.for_run(session, atlas.space)
-    pieces = [_map_mask(Anatomy(sources.anatomy, mask), atlas) for mask in masks]
+    masks = sources.for_run(run.get("ses"), atlas.space)
+    template = template_of({"space": atlas.space, **run})
+    pieces = [_map_mask(mask, sources, atlas, template) for mask in masks]
     lesion = pieces[0] if len(pieces) == 1 else _union(pieces)
-    if not lesion.overlap(atlas).any():
+    names, overlap = ", ".join(map(str, lesion.sources)), lesion.overlap(atlas)
+    if not overlap.any():
         raise InputError(
-            f"{', '.join(map(str, lesion.sources))} is empty or lies off the cortex: it"
-            f" touches no parcel of {atlas.name}. Check that it is in the space that"
-            " its name gives."
+            f"{names} is empty or lies off the cortex: it touches no parcel of"
+            f" {atlas.name}. Check that it is in the space that its name gives."
+        )
+    if (share := np.average(overlap, weights=atlas.sizes)) > MAX_SHARE:
+        raise InputError(
+            f"{names} covers {share:.0%} of {atlas.name}, so it is no focal lesion."
+            " Check that it is not a brain mask, and that the lesion is 1 and all"
+            " else 0."
         )
     return lesion
 
 
-def _map_mask(anatomy: Anatomy, atlas: Atlas) -> Lesion:
-    mask = anatomy.mask
+def _map_mask(
+    mask: BidsFile, sources: LesionSources, atlas: Atlas, template: str
+) -> Lesion:
+    anatomy = Anatomy(sources.anatomy, mask)
     geometry = atlas.geometry
     if isinstance(geometry, Mesh):
         geometry = Mesh.of_hemispheres(
             MESH_VERTICES["fsLR" if atlas.space == "fsLR" else "fsaverage5"]
         )
     if mask.extension.endswith((".gii", ".label", *CIFTI_EXTENSIONS)):
-        return _from_surface(anatomy, atlas.space, geometry)
+        return _from_surface(anatomy, sources.values, atlas.space, geometry)
     values, grid = read_volume(mask.path)
-    inside, source = _binary(mask, values), space_of(mask)
+    inside, source = lesion_in(mask, values, sources.values), space_of(mask)
     if source == "T1w":
-        anatomy.check_grid(grid)
+        origin = origin_of(mask, sources.anatomy, trusts_affines=sources.trusts_affines)
+        anatomy = replace(anatomy, origin=origin)
+    else:
+        source = template_of(mask.entities)
     if isinstance(geometry, Mesh):
         points, space = _ribbon(anatomy, source, atlas.space)
         hit = grid.sample(inside, anatomy.carrier(source, space)(points.reshape(-1, 3)))
         return Lesion(
             np.logical_or.reduce(np.split(hit, len(points))), geometry, (mask.path,)
         )
-    if source == atlas.space:
+    if same_template(source, template):
         return Lesion(inside, grid, (mask.path,))
     target = MILLIMETRE_GRID.around(geometry.corners)
     return Lesion(
-        _warp(inside, grid, anatomy.carrier(source, atlas.space), target),
+        _warp(inside, grid, anatomy.carrier(source, template), target),
         target,
         (mask.path,),
     )
@@ -128,9 +144,11 @@ def _warp(inside: np.ndarray, grid: Grid, carry: PointMap, target: Grid) -> np.n
     return warped
 
 
-def _from_surface(anatomy: Anatomy, space: str, geometry: Geometry) -> Lesion:
+def _from_surface(
+    anatomy: Anatomy, chosen: Sequence[int], space: str, geometry: Geometry
+) -> Lesion:
     path = anatomy.mask.path
-    inside, mesh = _read_surface_mask(anatomy)
+    inside, mesh = _read_surface_mask(anatomy, chosen)
     target = (
         geometry
         if isinstance(geometry, Mesh)
@@ -170,12 +188,14 @@ def _fill_cortex(inside: np.ndarray, grid: Grid) -> np.ndarray:
     return filled
 
 
-def _read_surface_mask(anatomy: Anatomy) -> tuple[np.ndarray, Mesh]:
+def _read_surface_mask(
+    anatomy: Anatomy, chosen: Sequence[int]
+) -> tuple[np.ndarray, Mesh]:
     mask = anatomy.mask
     if mask.extension in CIFTI_EXTENSIONS:
         _, mesh, data = open_cifti(mask.path)
         with reading(mask.path):
-            return _binary(mask, data[0]), mesh
+            return lesion_in(mask, data[0], chosen), mesh
     if mask.get("hemi") not in HEMISPHERES:
         raise InputError(
             f"{mask.path} is a surface label, so its name needs hemi-L or hemi-R."
@@ -186,7 +206,7 @@ def _read_surface_mask(anatomy: Anatomy) -> tuple[np.ndarray, Mesh]:
             lesional = np.atleast_1d(nib.freesurfer.read_label(mask.path))
         vertices = MESH_VERTICES.get(space or "", 0)
     else:
-        inside = _binary(mask, read_gifti(mask.path).darrays[0].data.ravel())
+        inside = lesion_in(mask, read_gifti(mask.path).darrays[0].data.ravel(), chosen)
         lesional, vertices = np.flatnonzero(inside), len(inside)
     if space not in MESH_VERTICES and (
         space == "fsnative" or vertices not in MESH_VERTICES.values()
@@ -214,30 +234,6 @@ def _to_fsaverage5(anatomy: Anatomy, side: int, lesional: np.ndarray) -> np.ndar
             " fsaverage (with space-fsaverage in its name), or as a volume."
         )
     return np.flatnonzero(np.isin(nearest[side], lesional))
-
-
-def _binary(mask: BidsFile, values: np.ndarray) -> np.ndarray:
-    """Whole numbers above 0 are lesion; an interpolated or probabilistic mask is cut at
-    half its peak.
-    """
-    values = np.nan_to_num(values)
-    inside = values > (
-        0 if np.array_equal(values, np.rint(values)) else max(values.max(), 0) / 2
-    )
-    # The healthy side's file may well be empty.
-    if not inside.any() and "hemi" not in mask.entities:
-        raise InputError(
-            f"{mask.path} is empty: it marks no lesion. Remove it, or draw the lesion"
-            " in it."
-        )
-    if inside.mean() > 0.9 or (
-        values.ndim == 3 and len(np.unique(values[inside])) > 255 and values.max() > 255
-    ):
-        raise InputError(
-            f"{mask.path} is not a lesion mask: it looks like an image. The lesion must"
-            " be 1, and all else 0."
-        )
-    return np.asarray(inside)
 
 
 def _union(pieces: Sequence[Lesion]) -> Lesion:

@@ -1,83 +1,87 @@
 """Finding each person's lesion masks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 
 from bids_app.cohort.anatomy import is_anatomical
+from bids_app.cohort.lesion_listing import (
+    NOBODY,
+    Listing,
+    holds_masks,
+    is_one_mask,
+    list_folder,
+    list_lesions,
+)
+from bids_app.cohort.lesion_names import space_of
 from bids_app.errors import InputError, UsageError
-from bids_app.io.fmriprep import raw_dataset_around
-from bids_app.io.names import BidsFile, files_in, files_of, source_name
-from bids_app.io.outputs import generator_of
+from bids_app.io.fmriprep import fmriprep_beside, raw_datasets_of
+from bids_app.io.names import BidsFile, parse_name, source_name
+from bids_app.io.outputs import generator_of, generator_version
 from bids_app.results.places import subject_places
 from bids_app.results.records import Result, read_results
-from bids_app.results.states import UNKNOWN, file_state, same_content
+from bids_app.results.states import UNKNOWN, file_state, same_content, text_state
+from bids_app.runtime.wording import abridged_list, by_reason
 
-MASK_ENDINGS = (".nii", ".nii.gz", ".mgz", ".gii", ".label")
 PATTERN = "sub-*_label-lesion_{roi,mask}.*"
+# Before this, fMRIPrep could give a scan another scan's from-orig affine.
+FIRST_SOUND_AFFINES = (20, 1)
 
 
 @dataclass(frozen=True)
 class LesionSources:
-    """All of a person's masks, and the anatomical files that may be needed to place
-    them.
+    """A person's masks, with the anatomical files that may be needed to place them, or
+    else the names of their lesional parcels.
     """
 
     masks: tuple[BidsFile, ...]
-    anatomy: tuple[BidsFile, ...]
+    anatomy: tuple[BidsFile, ...] = ()
+    values: tuple[int, ...] = ()  # those of a label image that are lesion
+    parcels: tuple[str, ...] = ()
+    trusts_affines: bool = True
 
     def states(self) -> dict[str, str | None]:
-        anatomy = {
+        states = {
             source_name(file.path): file_state(file.path, sample=True)
             for file in self.anatomy
         }
-        return anatomy | {
-            source_name(file.path): file_state(file.path) for file in self.masks
+        states |= {source_name(file.path): file_state(file.path) for file in self.masks}
+        spaces = [space_of(mask) for mask in self.masks]
+        return states | {
+            "lesion": text_state(repr((self.values, self.parcels, spaces)))
         }
 
     def for_run(self, session: str | None, space: str) -> list[BidsFile]:
         """The masks whose union is the lesion: of one session, and in the space that
         needs the least warping.
         """
-        masks = next(
-            (
-                own
-                for wanted in (session, None)
-                if (own := [mask for mask in self.masks if mask.get("ses") == wanted])
-            ),
-            list(self.masks),
+        of_sessions = (
+            [mask for mask in self.masks if mask.get("ses") == wanted]
+            for wanted in (session, None)
         )
+        masks = next(filter(None, of_sessions), list(self.masks))
         if len({mask.get("ses") for mask in masks}) > 1:
             raise InputError(
                 f"{masks[0].path} and {masks[-1].path} are of different sessions, and"
                 " neither is the run's. Name the one to use with the run's session, or"
                 " with none."
             )
+
+        def warping(mask: BidsFile) -> tuple[bool, bool, str]:
+            return space_of(mask) != space, space_of(mask) != "T1w", space_of(mask)
+
         # One lesion may be there in several spaces; masks that differ in more than that
         # are different lesions.
-        best: dict[tuple[str | None, ...], list[BidsFile]] = {}
-        for mask in sorted(
-            masks,
-            key=lambda each: (
-                each.get("space") != space,
-                space_of(each) != "T1w",
-                space_of(each),
-            ),
-        ):
-            same = best.setdefault(
-                (mask.get("desc"), mask.get("run"), (mask.get("label") or "").lower()),
-                [],
+        best: dict[tuple[str, ...], list[BidsFile]] = {}
+        for mask in sorted(masks, key=warping):
+            lesion = tuple(
+                (mask.get(key) or "").lower() for key in ("desc", "run", "label")
             )
+            same = best.setdefault(lesion, [])
             if not same or space_of(same[0]) == space_of(mask):
                 same.append(mask)
         return [mask for same in best.values() for mask in same]
-
-
-def space_of(mask: BidsFile) -> str:
-    """A mask that names no template is in the person's own space, never MNI."""
-    space = mask.get("space") or "T1w"
-    return "T1w" if space in ("orig", "anat", "individual") else space
 
 
 @dataclass(frozen=True)
@@ -85,11 +89,12 @@ class MaskSearch:
     """What came of looking for one person's masks."""
 
     found: LesionSources | None
-    folder: Path | None  # where they were sought; None for the data set itself
+    folder: Path | None  # or the file that gave them; None for the data set itself
     # False where earlier masks came from a place that is not at hand.
     is_conclusive: bool
     # BIDS_DIR is an output folder, which lacks the transforms to map a mask anew.
     in_outputs: bool
+    passed_over: Mapping[Path, str] = field(default_factory=dict)
 
     def agrees_with(self, result: Result) -> bool:
         """Whether the participant level's `result` is of these very masks.
@@ -109,70 +114,165 @@ class MaskSearch:
         )
 
 
+@dataclass(frozen=True)
+class _Earlier:
+    """Where the participant level last found a person's masks, and how it read them."""
+
+    folder: Path | None = None
+    values: tuple[int, ...] = ()
+    is_known: bool = True  # format 1 does not say
+
+
 def find_lesions(
-    root: Path, lesions_dir: Path | None, subjects: Sequence[str], output_dir: Path
+    root: Path,
+    given: Path | None,
+    subjects: Sequence[str],
+    output_dir: Path,
+    values: Sequence[int] = (),
 ) -> dict[str, MaskSearch]:
-    """By subject label: the masks in `lesions_dir`.
+    """By subject label: the masks in the folder, file or table `given`.
 
     With none, they are sought where the participant level last found them, and else in
     the fMRIPrep folder and the raw data set around it.
     """
-    if lesions_dir and not any(map(_is_mask, files_in(lesions_dir, depth=3))):
-        raise UsageError(
-            f"--lesions {lesions_dir} is not a folder with masks named {PATTERN}."
+    finder = _Finder(root, subjects, given, tuple(values))
+    if given and given.is_dir():
+        _refuse_empty(given, finder.listed(given))
+    return {each: finder.search(each, _earlier(output_dir, each)) for each in subjects}
+
+
+class _Finder:
+    """Lists each place once, for all the subjects."""
+
+    def __init__(
+        self,
+        root: Path,
+        subjects: Sequence[str],
+        given: Path | None,
+        values: tuple[int, ...],
+    ) -> None:
+        self.given, self.values = given, values
+        self.is_outputs = generator_of(root) == "fcbiotype"
+        fmriprep = (None if self.is_outputs else fmriprep_beside(root)) or root
+        raw = [*raw_datasets_of(root), *raw_datasets_of(fmriprep)]
+        self.datasets = {
+            folder: list_folder(folder, subjects, is_given=False)
+            for folder in dict.fromkeys([root, fmriprep, *raw])
+        }
+        version = generator_version(fmriprep, "fmriprep") or FIRST_SOUND_AFFINES
+        self.trusts_affines = version >= FIRST_SOUND_AFFINES
+        self.listed = cache(lambda path: list_lesions(path, subjects))
+
+    @cached_property
+    def has_own_masks(self) -> bool:
+        return any(holds_masks(each, is_given=False) for each in self.datasets)
+
+    def search(self, subject: str, earlier: _Earlier) -> MaskSearch:
+        own = [each.get(subject, Listing()) for each in self.datasets.values()]
+        folder, listings, is_conclusive = self._place(subject, earlier, own)
+        others = dict.fromkeys(path for each in own + listings for path in each.others)
+        sources = LesionSources(
+            masks=tuple(mask for each in listings for mask in each.masks),
+            anatomy=tuple(filter(is_anatomical, filter(None, map(parse_name, others)))),
+            values=self.values or earlier.values,
+            parcels=tuple(name for each in listings for name in each.parcels),
+            trusts_affines=self.trusts_affines,
         )
-    datasets = list(filter(None, [root, raw_dataset_around(root)]))
-    is_outputs = generator_of(root) == "fcbiotype"
-    loose_in = cache(lambda folder: list(files_in(folder, depth=0)))
-    searches = {}
-    for subject in subjects:
-        folder, is_conclusive = (
-            (lesions_dir, True)
-            if lesions_dir
-            else _earlier_folder(output_dir, subject, is_outputs)
+        return MaskSearch(
+            sources if sources.masks or sources.parcels else None,
+            folder,
+            is_conclusive,
+            self.is_outputs,
+            {path: why for each in listings for path, why in each.passed_over.items()},
         )
-        in_datasets = [file for each in datasets for file in files_of(each, subject)]
-        if folder and is_conclusive:
-            files = [
-                *(file for file in loose_in(folder) if file.get("sub") == subject),
-                *files_of(folder, subject),
-            ]
-        else:  # the masks under func/ of our own outputs are mapped copies
-            files = [
-                file
-                for file in in_datasets
-                if not (is_outputs and file.path.parent.name == "func")
-            ]
-        masks = tuple(filter(_is_mask, files))
-        if masks and not is_conclusive:
-            folder = None
-        found = (
-            LesionSources(masks, tuple(filter(is_anatomical, in_datasets)))
-            if masks
-            else None
+
+    def _place(
+        self, subject: str, earlier: _Earlier, own: list[Listing]
+    ) -> tuple[Path | None, list[Listing], bool]:
+        """Where to look, what is there, and whether finding no mask means there is
+        none.
+        """
+        given, before = self.given, earlier.folder
+        # One mask says nothing of the other people.
+        if given and (subject in self.listed(given) or not is_one_mask(given)):
+            found = self.listed(given)
+            return given, [found.get(key, Listing()) for key in (subject, NOBODY)], True
+        if before and before.exists():
+            found = (
+                list_lesions(before, [subject])
+                if is_one_mask(before)
+                else self.listed(before)
+            )
+            return before, [found.get(subject, Listing())], True
+        if self.is_outputs:
+            own = [_without_mapped_copies(own[0]), *own[1:]]
+        # Format 1 does not say where its masks were, unless it shows in the others'.
+        was_here = not (self.is_outputs or before) and (
+            earlier.is_known or self.has_own_masks
         )
-        searches[subject] = MaskSearch(found, folder, is_conclusive, is_outputs)
-    return searches
+        return None if any(each.masks for each in own) else before, own, was_here
 
 
-def _earlier_folder(
-    output_dir: Path, subject: str, is_outputs: bool
-) -> tuple[Path | None, bool]:
-    """Where the participant level found the subject's masks, and whether that place is
-    at hand.
-    """
-    for result in read_results(subject_places(output_dir, subject).lesions):
-        if "MaskFolder" not in result.record.details:  # format 1 does not say
-            return None, False
-        if folder := result.record.details["MaskFolder"]:
-            return Path(folder), Path(folder).is_dir()
-    return None, not is_outputs
-
-
-def _is_mask(file: BidsFile) -> bool:
-    is_lesion = (file.get("label") or "").lower().startswith("lesion")
-    return (
-        is_lesion
-        and file.suffix in ("roi", "mask")
-        and file.extension.endswith(MASK_ENDINGS)
+def _refuse_empty(folder: Path, listings: Mapping[str, Listing]) -> None:
+    if any(each.masks for each in listings.values()) or holds_masks(
+        folder, is_given=True
+    ):
+        return
+    message = (
+        f"--lesions {folder} is not a folder with masks named {PATTERN}, or the like."
     )
+    if unclear := [
+        path.name for each in listings.values() for path in each.passed_over
+    ]:
+        message += (
+            f" It has {abridged_list(unclear, 3)}. Rename them, or give a table with"
+            " the columns participant_id and mask."
+        )
+    raise UsageError(message)
+
+
+def describe_searches(searches: Mapping[str, MaskSearch]) -> list[str]:
+    """Which files were passed over, and why."""
+    reasons = {
+        path.name: why
+        for search in searches.values()
+        for path, why in search.passed_over.items()
+    }
+    return [
+        f"Passed over: {names}: {why}." for why, names in by_reason(reasons).items()
+    ]
+
+
+def describe_masks(used: Mapping[str, Sequence[Path]]) -> list[str]:
+    """For each person, the masks that make their lesion."""
+    joins = [
+        f"Joined into one lesion for {person}:"
+        f" {abridged_list(path.name for path in paths)}."
+        for person, paths in sorted(used.items())
+        if len(paths) > 1
+    ]
+    names = abridged_list(
+        (
+            f"{person} ({paths[0].name})"
+            for person, paths in used.items()
+            if len(paths) == 1
+        ),
+        6,
+    )
+    return [*([f"Lesion masks: {names}."] if names else []), *joins]
+
+
+def _without_mapped_copies(listing: Listing) -> Listing:
+    """Those under func/ of our own outputs."""
+    masks = [mask for mask in listing.masks if mask.path.parent.name != "func"]
+    return Listing(masks, others=listing.others)
+
+
+def _earlier(output_dir: Path, subject: str) -> _Earlier:
+    for result in read_results(subject_places(output_dir, subject).lesions):
+        details = result.record.details
+        if "MaskFolder" not in details:
+            return _Earlier(is_known=False)
+        folder = Path(details["MaskFolder"]) if details["MaskFolder"] else None
+        return _Earlier(folder, tuple(details.get("MaskValues", ())))
+    return _Earlier()

@@ -9,17 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from bids_app.cohort.lesion_mapping import map_lesion
-from bids_app.cohort.lesion_masks import LesionSources, MaskSearch, find_lesions
+from bids_app.cohort.lesion_masks import LesionSources, MaskSearch
 from bids_app.cohort.people import Cohort
 from bids_app.cohort.series_files import person_of
 from bids_app.cohort.survey import Survey
 from bids_app.errors import InputError
 from bids_app.io.files import read_sidecar
-from bids_app.io.names import BidsFile, stem, without
-from bids_app.io.tables import read_table
+from bids_app.io.names import BidsFile, Entities, stem, without
+from bids_app.io.tables import column_key, read_table
 from bids_app.results.places import lesion_place
 from bids_app.results.records import read_result
 from bids_app.results.states import file_state
+from bids_app.runtime.wording import abridged_list
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class LesionInput:
     masks: LesionSources | None  # None where the masks are not at hand
     # The participant level's overlaps, if nothing shows them to be out of date.
     table: Path | None
-    session: str | None
+    run: Entities
 
     def states(self) -> dict[str, str | None]:
         if self.masks:
@@ -37,6 +38,8 @@ class LesionInput:
 
     def overlap(self, cohort: Cohort) -> dict[str, float]:
         """The overlapped fraction of each parcel that the lesion touches."""
+        if self.masks and self.masks.parcels:
+            return _named(self.masks.parcels, cohort)
         if self.table and read_sidecar(self.table).get(
             "AtlasChecksum"
         ) == cohort.signature.get("AtlasChecksum"):
@@ -54,7 +57,7 @@ class LesionInput:
                 " --atlases PATH, with the names of the time series' columns in its"
                 " table."
             )
-        lesion = map_lesion(self.masks, self.session, cohort.atlas)
+        lesion = map_lesion(self.masks, self.run, cohort.atlas)
         return _touched(cohort.atlas.names, lesion.overlap(cohort.atlas))
 
 
@@ -63,17 +66,14 @@ def lesion_inputs(survey: Survey, atlas: str) -> dict[str, LesionInput]:
     series: dict[str, list[BidsFile]] = {}
     for file in survey.folder.all_of_atlas(atlas):
         series.setdefault(person_of(file), []).append(file)
-    subjects = [person.removeprefix("sub-") for person in series]
-    searches = find_lesions(
-        survey.root, survey.sources.lesions, subjects, survey.folder.root
-    )
+    searches = survey.lesion_searches
     inputs = {}
     for person, files in series.items():
         search = searches[person.removeprefix("sub-")]
         tables = (_current_table(file, survey.folder.root, search) for file in files)
         table = next(filter(None, tables), None)
         if search.found or table:
-            inputs[person] = LesionInput(search.found, table, files[0].get("ses"))
+            inputs[person] = LesionInput(search.found, table, files[0].entities)
     return inputs
 
 
@@ -91,6 +91,20 @@ def _current_table(series: BidsFile, root: Path, search: MaskSearch) -> Path | N
     if search.found or search.is_conclusive:
         return path if search.agrees_with(result) else None
     return None if result.why_outdated else path
+
+
+def _named(parcels: Sequence[str], cohort: Cohort) -> dict[str, float]:
+    known = {
+        column_key(name): name for name in (*cohort.parcels, *cohort.dropped_parcels)
+    }
+    if unknown := [name for name in parcels if column_key(name) not in known]:
+        raise InputError(
+            f"--lesions names parcels that {cohort.atlas_name} lacks:"
+            f" {abridged_list(unknown)}. Its names are like"
+            f" {', '.join(cohort.parcels[:2])}. Correct them, or choose another"
+            " --biotyping-atlas."
+        )
+    return {known[column_key(name)]: 1.0 for name in parcels}
 
 
 def _touched(names: Sequence[str], shares: np.ndarray) -> dict[str, float]:

@@ -1,24 +1,20 @@
 """From a folder's series to a cohort: comparable runs only, and nobody twice."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from bids_app.atlases.atlas import Atlas
-from bids_app.atlases.catalogue import built_in_name, load_atlas
-from bids_app.atlases.stored import stored_atlas
+from bids_app.cohort.matrices import is_matrix
+from bids_app.cohort.parcels import align_parcels
 from bids_app.cohort.people import Cohort, Person
 from bids_app.cohort.series import Run, read_run
-from bids_app.cohort.series_files import SeriesFolder, person_of
+from bids_app.cohort.series_files import SeriesFolder, person_of, scan_of
 from bids_app.cohort.signature import describe_differences
 from bids_app.errors import InputError
-from bids_app.io.names import BidsFile
-from bids_app.io.tables import column_key
+from bids_app.io.names import BidsFile, without
 from bids_app.runtime.progress import track
 from bids_app.runtime.wording import abridged_list
 
@@ -33,7 +29,7 @@ class CohortReading:
     cohort: Cohort
     files: dict[str, list[BidsFile]]  # those used, by person
     left_out: dict[str, str] = field(default_factory=dict)  # person: why
-    failures: list[str] = field(default_factory=list)  # files that could not be read
+    failures: dict[str, str] = field(default_factory=dict)  # scan: why it is unreadable
     notes: list[str] = field(default_factory=list)
     # The parcels' places are not those stored with the series.
     atlas_was_given: bool = False
@@ -53,21 +49,23 @@ def load_cohort(
     """
     runs: list[Run] = []
     reasons = {person_of(file): f"no {atlas_name} time series" for file in folder.files}
-    failures = []
+    failures = {}
     for file in track(folder.of_atlas(atlas_name), f"Reading {atlas_name} series"):
         try:
             runs.append(read_run(file))
         except InputError as error:
             reasons[person_of(file)] = str(error)
-            failures.append(str(error))
+            failures[scan_of(file)] = str(error)
     if not runs:
         raise InputError(
             f"No {atlas_name} time series in {folder.root} can be used."
             f" {next(iter(reasons.values()))}"
         )
     _refuse_mixed_settings(runs)
-    parcels, atlas = _parcels_and_atlas(folder, runs, atlases, atlas_dir)
-    runs, copies = _without_copies([_with_columns(run, parcels) for run in runs])
+    runs, notes = _without_joined(runs)
+    runs, atlas = align_parcels(runs, folder.root, atlases, atlas_dir)
+    parcels = runs[0].parcels
+    runs, copies = _without_copies(runs)
     by_person: dict[str, list[Run]] = {}
     for run in runs:
         by_person.setdefault(run.person, []).append(run)
@@ -91,13 +89,16 @@ def load_cohort(
         {name: [run.file for run in own] for name, own in by_person.items()},
         {name: reason for name, reason in reasons.items() if name not in by_person},
         failures,
-        [
+        notes
+        + [
             f"{copy.file.path.name} is a copy of {original.file.path.name}, and is not"
             " used."
             for copy, original in copies
         ],
         atlas_was_given=atlas is not None
-        and not atlas.source.startswith(str(folder.root / "atlases")),
+        and not atlas.source.startswith(
+            (str(folder.root / "atlases"), str(folder.root / "sourcedata"))
+        ),
     )
 
 
@@ -114,7 +115,8 @@ def _person(name: str, runs: Sequence[Run]) -> Person:
     series, amplitudes = zip(
         *((run.series, run.amplitudes) for run in runs), strict=True
     )
-    return Person(name, series, tuple(sessions), float(mean_fd), amplitudes)
+    has_frames = not is_matrix(runs[0].file)
+    return Person(name, series, tuple(sessions), float(mean_fd), amplitudes, has_frames)
 
 
 def _refuse_mixed_settings(runs: Sequence[Run]) -> None:
@@ -126,72 +128,28 @@ def _refuse_mixed_settings(runs: Sequence[Run]) -> None:
         differences = (_how_they_differ(group, usual[0]) for group in others[:5])
         raise InputError(
             "The time series were not all made alike, so they cannot be pooled."
-            f" {' '.join(differences)} Run the participant level again for them, or"
+            f" {' '.join(differences)} Process them again as the others were, or"
             " leave them out with --participant-label."
         )
 
 
-def _parcels_and_atlas(
-    folder: SeriesFolder,
-    runs: Sequence[Run],
-    atlases: Sequence[str],
-    atlas_dir: Path | None,
-) -> tuple[tuple[str, ...], Atlas | None]:
-    """The commonest header, in the atlas's order and spelling where the atlas is
-    known.
-    """
-    ((header, _),) = Counter(run.parcels for run in runs).most_common(1)
-    keys, signature = set(map(column_key, header)), runs[0].signature
-    space = signature.get("Space", "MNI152NLin6Asym")
-    stored = stored_atlas(
-        folder.root, signature["Atlas"], space, signature.get("AtlasChecksum")
-    )
-    for atlas in (
-        [stored]
-        if stored
-        else _atlases_at_hand(signature["Atlas"], space, atlases, atlas_dir)
-    ):
-        names = tuple(name for name in atlas.names if column_key(name) in keys)
-        if len(names) == len(header) and signature.get("AtlasChecksum") in (
-            None,
-            atlas.checksum,
-        ):
-            return names, atlas
-    return header, None
+def _without_joined(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """XCP-D may add a person's runs joined into one file, which names no run."""
+    parts: dict[str, list[int]] = {}
+    for run in runs:
+        named = [name for name in ("run", "dir") if run.file.get(name)]
+        for dropped in {tuple(named), *((name,) for name in named)} - {()}:
+            whole = replace(run.file, entities=without(run.file.entities, *dropped))
+            parts.setdefault(scan_of(whole), []).append(run.rows)
 
+    def is_joined(run: Run) -> bool:
+        own = parts.get(scan_of(run.file), [])
+        is_long = run.rows > sum(own) or (run.rows == sum(own) and len(own) > 1)
+        return bool(own) and is_long and not run.about.is_ours
 
-def _atlases_at_hand(
-    name: str, space: str, given: Sequence[str], atlas_dir: Path | None
-) -> list[Atlas]:
-    """Those given with --atlases, and the built-in atlas of this name.
-
-    They serve only if their parcels' names fit.
-    """
-    atlases = [load_atlas(each, space, atlas_dir) for each in given]
-    if built_in_name(name):
-        # The analyses say what they do without the parcels' places.
-        with suppress(InputError):
-            atlases.append(load_atlas(name, space, atlas_dir))
-    return atlases
-
-
-def _with_columns(run: Run, parcels: tuple[str, ...]) -> Run:
-    if run.parcels == parcels:
-        return run
-    column_of = {column_key(name): column for column, name in enumerate(run.parcels)}
-    if differing := column_of.keys() ^ set(map(column_key, parcels)):
-        raise InputError(
-            f"{run.file.path} does not have the same parcels as the other files (they"
-            f" differ in {abridged_list(differing, 5)}), so it is of another atlas or"
-            " version. Make it again, or leave it out with --participant-label."
-        )
-    columns = [column_of[column_key(name)] for name in parcels]
-    return replace(
-        run,
-        parcels=parcels,
-        series=run.series.take(columns, axis=1),
-        amplitudes=run.amplitudes[columns],
-    )
+    joined = [scan_of(run.file) for run in runs if is_joined(run)]
+    note = f"Not used, as they join runs that are used: {abridged_list(joined)}."
+    return [run for run in runs if not is_joined(run)], [note] * bool(joined)
 
 
 def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], list[tuple[Run, Run]]]:

@@ -3,39 +3,25 @@ data.
 """
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bids_app.cohort.columns import Column
+from bids_app.cohort.outcome_scales import seizure_freedom
+from bids_app.cohort.sheets import Cell, Sessions, Sheets, read_sheet
+from bids_app.cohort.values import is_control, is_negative, value_key
 from bids_app.errors import InputError, UsageError
-from bids_app.io.fmriprep import raw_dataset_around
-from bids_app.io.tables import (
-    SENTINELS,
-    TextTable,
-    column_key,
-    parse_number,
-    read_table,
-)
+from bids_app.io.fmriprep import raw_datasets_of
+from bids_app.io.tables import column_key
 from bids_app.settings import Sources, TableOptions
 
-ID_COLUMNS = (
-    "participant_id",
-    "participantid",
-    "participant",
-    "subject_id",
-    "subject",
-    "sub_id",
-    "scandir_id",
-    "id",
-)
 DIAGNOSIS_COLUMNS = ("diagnosis", "group")
 MOTION_COLUMNS = ("mean_fd", "func_mean_fd", "fd_mean")
-CONTROL_NAMES = frozenset({"control", "controls", "hc", "healthy", "healthy control"})
 THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -50,12 +36,19 @@ class Participants:
 
     people: tuple[str, ...]
     options: TableOptions
-    table: TextTable | None = None
-    row_of: dict[str, int] = field(default_factory=dict)
-    without_data: tuple[str, ...] = ()
+    sheets: Sheets | None = None
 
     def of(self, people: Sequence[str]) -> "Participants":
         return replace(self, people=tuple(people))
+
+    @property
+    def path(self) -> Path | None:
+        return self.sheets.main.table.path if self.sheets else None
+
+    @property
+    def listed(self) -> set[str]:
+        """Everyone with a row."""
+        return set(self.sheets.main.rows) if self.sheets else set()
 
     @property
     def general_columns(self) -> list[str]:
@@ -65,24 +58,21 @@ class Participants:
     @property
     def control_columns(self) -> list[str]:
         """The columns that may say who the controls are."""
-        return (
-            [self.options.controls[0]]
-            if self.options.controls
-            else list(DIAGNOSIS_COLUMNS)
-        )
+        controls = self.options.controls
+        return [controls[0]] if controls else list(DIAGNOSIS_COLUMNS)
 
     def cells(self, columns: Sequence[str]) -> dict[str, list[str | None]]:
         """Each person's cells as they are written, with None for a column that the
         table lacks.
         """
-        texts = [
-            self._texts(column) if self.has(column) else [None] * len(self.people)
-            for column in columns
-        ]
-        return {
-            person: [column[row] for column in texts]
-            for row, person in enumerate(self.people)
-        }
+        written: dict[str, list[str | None]] = {person: [] for person in self.people}
+        for name in columns:
+            cells = self.read(name)[1] if self.has(name) else None
+            for person, own in written.items():
+                own.append(
+                    "\t".join(cell.text for cell in cells[person]) if cells else None
+                )
+        return written
 
     def require(self, columns: Sequence[str] = ()) -> None:
         """A misspelt column would otherwise be ignored without a word, or found only
@@ -94,30 +84,49 @@ class Participants:
             *(each.column for each in options.recodings),
             *dict(options.positive_classes),
         ]
-        for column in filter(None, [*named, *columns]):
-            self.labels(column)
+        for name in filter(None, [*named, *columns]):
+            self.read(name)
 
     def has(self, column: str) -> bool:
-        return self.table is not None and self.table.find(column) is not None
+        return bool(self.sheets and self.sheets.with_column(column))
 
     def first_present(self, *columns: str) -> str | None:
         return next((column for column in columns if self.has(column)), None)
 
-    def labels(self, column: str) -> pd.Series:
-        """A column as class names, after `--recode`.
+    def read(self, name: str) -> tuple[Column, dict[str, list[Cell]]]:
+        """A column, and each person's cells in it that are not empty."""
+        if self.sheets is None:
+            raise UsageError(
+                f"Column '{name}' is needed, but BIDS_DIR has no participants.tsv. "
+                "Give the table with --participants FILE."
+            )
+        if not self.has(name):
+            columns = ", ".join(self.sheets.columns)
+            absent = f"{self.path} has no column '{name}'. Its columns are: {columns}."
+            raise UsageError(" ".join([absent, *self.sheets.unreadable]))
+        cells: dict[str, list[Cell]] = {}
+        for sheet in self.sheets.with_column(name):
+            for person, own in sheet.cells(name).items():
+                cells.setdefault(person, []).extend(own)
+        texts = [cell.text for own in cells.values() for cell in own]
+        recodings = self.options.recodings
+        own_recodings = [each for each in recodings if _same(each.column, name)]
+        column = Column(name, texts, own_recodings)
+        return column, {
+            person: [cell for cell in cells.get(person, []) if column.key(cell.text)]
+            for person in self.people
+        }
 
-        Letter case and a final period make no new class.
-        """
-        texts = self._texts(column)
-        spelling: dict[str | None, str] = {}
-        for text, _ in sorted(
-            Counter(filter(None, texts)).items(), key=lambda item: (item[1], item[0])
-        ):
-            # The commonest spelling comes last, and stays.
-            spelling[_value_key(text)] = _plain_label(text)
-        spelling |= self._recoded(column, spelling)
-        labels = [spelling.get(_value_key(text)) or np.nan for text in texts]
-        return pd.Series(labels, index=self.people, dtype=object, name=column)
+    def labels(self, name: str) -> pd.Series:
+        """A column as class names, after `--recode`."""
+        column, cells = self.read(name)
+        labels = []
+        for person, own in cells.items():
+            classes = {column.labels[cell.text] for cell in own} - {""}
+            if len(classes) > 1:
+                raise _disagreement(person, name, own)
+            labels.append(classes.pop() if classes else np.nan)
+        return pd.Series(labels, index=self.people, dtype=object, name=name)
 
     def covariates(self, columns: Sequence[str]) -> pd.DataFrame:
         """Numeric columns as floats, and all others (the site always) as class
@@ -126,6 +135,14 @@ class Participants:
         return pd.DataFrame(
             {column: self._covariate(column) for column in columns}, index=self.people
         )
+
+    def with_seizure_freedom(self, name: str) -> "Participants":
+        """With more than two Engel or ILAE classes in `name` grouped as is usual."""
+        column, _ = self.read(name)
+        if column.recodings or not column.scale or self.labels(name).nunique() <= 2:
+            return self
+        recodings = (*self.options.recodings, *seizure_freedom(name, column.scale))
+        return replace(self, options=replace(self.options, recodings=recodings))
 
     def sites(self) -> pd.Series | None:
         column = self.options.site_column or self.first_present("site")
@@ -137,216 +154,130 @@ class Participants:
             column, value = self.options.controls
             return self.labels(column) == self._class_named(column, value, "--controls")
         for column in filter(self.has, ("group", "diagnosis")):
-            is_control = (
-                self.labels(column)
-                .map(lambda label: _value_key(str(label)) in CONTROL_NAMES)
-                .astype(bool)
-            )
-            if is_control.any():
-                return is_control
+            named = self.labels(column).fillna("").map(is_control).astype(bool)
+            if named.any():
+                return named
         return None
 
     def positive_class(self, column: str, labels: pd.Series | None = None) -> str:
         """The class that `--positive-class` names; else the rarest of `labels` that is
-        not the controls'.
+        neither the controls' nor a word such as no.
         """
         for named, value in self.options.positive_classes:
-            if column_key(named) == column_key(column):
+            if _same(named, column):
                 return self._class_named(column, value, "--positive-class")
-        labels = (self.labels(column) if labels is None else labels).dropna()
-        controls = self.controls()
-        of_controls = (
-            set() if controls is None else set(self.labels(column)[controls].dropna())
-        )
-        counts = Counter(labels)
+        counts = Counter((self.labels(column) if labels is None else labels).dropna())
         if not counts:
             raise InputError(
-                f"Nobody with data has a value in column '{column}' of"
-                f" {self._table(column).path}."
+                f"Nobody with data has a value in column '{column}' of {self.path}."
             )
-        return str(
-            min(
-                counts,
-                key=lambda name: (
-                    name in of_controls,
-                    _value_key(name) in CONTROL_NAMES,
-                    counts[name],
-                    name,
-                ),
-            )
-        )
+        controls = self.controls()
+        of_controls = set() if controls is None else set(self.labels(column)[controls])
 
-    def _table(self, column: str) -> TextTable:
-        if self.table is None:
-            raise UsageError(
-                f"Column '{column}' is needed, but BIDS_DIR has no participants.tsv. "
-                "Give the table with --participants FILE."
-            )
-        return self.table
+        def unlikeness(name: str) -> tuple[bool, bool, int, str]:
+            return name in of_controls, is_negative(name), counts[name], name
 
-    def _all_texts(self, column: str) -> list[str]:
-        table = self._table(column)
-        if not self.has(column):
-            raise UsageError(
-                f"{table.path} has no column '{column}'. Its columns are:"
-                f" {', '.join(table.header)}."
-            )
-        return table.texts(column)
+        return str(min(counts, key=unlikeness))
 
-    def _texts(self, column: str) -> list[str]:
-        texts = self._all_texts(column)
-        found = [
-            texts[self.row_of[person]] if person in self.row_of else ""
-            for person in self.people
-        ]
-        return ["" if _value_key(text) is None else text for text in found]
-
-    def _recoded(
-        self, column: str, spelling: dict[str | None, str]
-    ) -> dict[str | None, str]:
-        recoded: dict[str | None, str] = {}
-        for recoding in self.options.recodings:
-            if column_key(recoding.column) == column_key(column):
-                new = recoding.new if _value_key(recoding.new) else ""
-                for key in filter(None, map(_value_key, recoding.old)):
-                    if recoded.setdefault(key, new) != new:
-                        raise UsageError(
-                            f"--recode puts '{key}' of column '{column}' in two groups."
-                        )
-        others = recoded.pop("*", None)
-        kept = {_value_key(new): new for new in recoded.values() if new}
-        return (
-            (dict.fromkeys(spelling, others) if others is not None else {})
-            | kept
-            | recoded
-        )
-
-    def _covariate(self, column: str) -> pd.Series:
-        categorical = [
-            self.options.site_column or "site",
-            *(each.column for each in self.options.recodings),
-        ]
-        texts = self._texts(column)
-        numbers = [parse_number(text) for text in texts]
-        words = [row for row, number in enumerate(numbers) if number is None]
-        starts_as_number = sum(bool(re.match(r"[^\w]?\s?\d", text)) for text in texts)
-        if column_key(column) in map(
-            column_key, categorical
-        ) or 2 * starts_as_number < sum(map(bool, texts)):
-            return self.labels(column)
-        with_comma = [row for row, text in enumerate(texts) if "," in text]
-        if words:
-            raise self._bad_value(
-                column,
-                words[0],
-                "is not a number. Correct it, write n/a, or --recode the column",
-            )
-        if with_comma and all(
-            THOUSANDS_OR_DECIMAL.fullmatch(texts[row]) for row in with_comma
-        ):
-            raise self._bad_value(
-                column,
-                with_comma[0],
-                "may hold a decimal comma or thousands. Write it with no comma",
-            )
-        return pd.Series(numbers, index=self.people, dtype=float)
-
-    def _bad_value(self, column: str, person: int, problem: str) -> InputError:
-        table, row = self._table(column), self.row_of[self.people[person]]
-        value = table.texts(column)[row]
-        return InputError(
-            f"{table.path}, line {table.line_numbers[row]}: '{value}' in column"
-            f" '{column}' {problem}."
-        )
+    def _covariate(self, name: str) -> pd.Series:
+        column, cells = self.read(name)
+        everyones = [cell for own in cells.values() for cell in own]
+        is_site = _same(name, self.options.site_column or "site")
+        if is_site or not column.is_numeric([cell.text for cell in everyones]):
+            return self.labels(name)
+        _refuse_unclear_numbers(column, everyones)
+        means = []
+        for person, own in cells.items():
+            numbers = np.array([column.numbers[cell.text] for cell in own], dtype=float)
+            known = numbers[np.isfinite(numbers)]
+            # Pooled sessions have one mean age, but two tables may mean different
+            # things.
+            if len(set(known)) > 1 and len({cell.path for cell in own}) > 1:
+                raise _disagreement(person, name, own)
+            means.append(known.mean() if len(known) else np.nan)
+        return pd.Series(means, index=self.people, dtype=float)
 
     def _class_named(self, column: str, value: str, option: str) -> str:
-        classes = sorted(set(self.labels(column).dropna()))
+        classes, key = (
+            sorted(set(self.labels(column).dropna())),
+            self.read(column)[0].key,
+        )
         for name in classes:
-            if _value_key(name) == _value_key(value):
+            if key(name) == key(value):
                 return str(name)
         raise UsageError(
             f"{option}: nobody with data has '{value}' in column '{column}' of"
-            f" {self._table(column).path}. Its values are: {', '.join(classes[:20])}."
+            f" {self.path}. Its values are: {', '.join(classes[:20])}."
         )
 
 
 def find_participants(
-    sources: Sources, root: Path, people: Sequence[str], options: TableOptions
+    sources: Sources,
+    root: Path,
+    people: Sequence[str],
+    options: TableOptions,
+    sessions: Sessions | None = None,
 ) -> Participants:
     """The table that --participants names, or else the participants.tsv in or around
     the input folder `root`.
     """
-    folders = filter(None, [sources.bids_dir, root, raw_dataset_around(root)])
-    found = (
-        path
-        for folder in folders
-        if (path := folder / "participants.tsv").exists() or path.is_symlink()
-    )
-    return load_participants(
-        sources.participants_file or next(found, None), people, options
-    )
+    folders = list(dict.fromkeys([sources.bids_dir, root, *raw_datasets_of(root)]))
+    tables = (folder / "participants.tsv" for folder in folders)
+    found = (path for path in tables if path.exists() or path.is_symlink())
+    path = sources.participants_file or next(found, None)
+    return load_participants(path, people, options, sessions, folders)
 
 
 def load_participants(
-    path: Path | None, people: Sequence[str], options: TableOptions
+    path: Path | None,
+    people: Sequence[str],
+    options: TableOptions,
+    sessions: Sessions | None = None,
+    folders: Sequence[Path] = (),
 ) -> Participants:
-    """Join the table at `path` to `people` (`sub-X` ids).
-
-    Its ids may lack `sub-` or leading zeros.
-    """
+    """`folders` may hold sessions tables and phenotype/."""
     if path is None:
         return Participants(tuple(people), options)
-    table = read_table(path, ID_COLUMNS)
-    id_column = next(
-        (column for column in ID_COLUMNS if table.find(column) is not None),
-        ID_COLUMNS[0],
+    main = read_sheet(path, people, sessions or {})
+    sheets = Sheets(main, people, sessions or {}, folders)
+    return Participants(tuple(people), options, sheets)
+
+
+def _same(column: str, other: str) -> bool:
+    return column_key(column) == column_key(other)
+
+
+def _refuse_unclear_numbers(column: Column, cells: Sequence[Cell]) -> None:
+    def refusal(cell: Cell, problem: str) -> InputError:
+        return InputError(
+            f"{cell.path}, line {cell.line}: '{cell.text}' in column '{column.name}'"
+            f" {problem}."
+        )
+
+    for cell in cells:
+        if column.numbers[cell.text] is None:
+            raise refusal(
+                cell,
+                "is not a number, as others there are. Correct it, or leave it out with"
+                f" --recode '{column.name}:n/a={cell.text}'. If they are all classes,"
+                f" name one, as in --recode '{column.name}:other={cell.text}'",
+            )
+    with_comma = [cell for cell in cells if "," in cell.text]
+    if with_comma and all(THOUSANDS_OR_DECIMAL.fullmatch(c.text) for c in with_comma):
+        problem = "may hold a decimal comma or thousands. Write it with no comma"
+        raise refusal(with_comma[0], problem)
+
+
+def _disagreement(person: str, column: str, cells: Sequence[Cell]) -> InputError:
+    first = cells[0]
+    other = next(
+        cell for cell in cells if value_key(cell.text) != value_key(first.text)
     )
-    alike: dict[str, list[str]] = {}
-    for person in people:
-        alike.setdefault(_id_key(person), []).append(person)
-    row_of: dict[str, int] = {}
-    written = [
-        "sub-" + re.sub(r"(?i)^sub[-_ ]|\.0$", "", text)
-        for text in table.texts(id_column)
-    ]
-    exact = set(written)
-    for row, name in enumerate(written):
-        where = f"{path}, line {table.line_numbers[row]}"
-        if name == "sub-":
-            raise InputError(
-                f"{where}: the row has no {id_column}. Fill it in, or remove the row."
-            )
-        matches = alike.get(_id_key(name), [name])
-        if name not in matches and (len(matches) > 1 or matches[0] in exact):
-            raise InputError(
-                f"{where}: '{name}' is ambiguous beside {' and '.join(matches)}. Write"
-                " each id once, in full."
-            )
-        person = name if name in matches else matches[0]
-        if row_of.setdefault(person, row) != row:
-            raise InputError(
-                f"{where}: {person} is on line {table.line_numbers[row_of[person]]}"
-                " too. Keep one row a person."
-            )
-    without_data = tuple(sorted(row_of.keys() - set(people)))
-    return Participants(tuple(people), options, table, row_of, without_data)
-
-
-def _id_key(person: str) -> str:
-    return person.removeprefix("sub-").casefold().lstrip("0")
-
-
-def _value_key(text: str) -> str | None:
-    """What two spellings of one value share, or None for a missing value."""
-    number = parse_number(text)
-    if number is None:
-        return " ".join(
-            unicodedata.normalize("NFKC", text).casefold().split()
-        ).removesuffix(".")
-    return None if np.isnan(number) or number in SENTINELS else f"{number:.15g}"
-
-
-def _plain_label(text: str) -> str:
-    return (
-        " ".join(text.split()) if parse_number(text) is None else str(_value_key(text))
+    remedy = "Rename one of the columns"
+    if first.path == other.path:
+        remedy = "Choose one session with --session-label"
+    return InputError(
+        f"{person} has '{first.text}' in column '{column}' of {first.path}, line"
+        f" {first.line}, but '{other.text}' in {other.path}, line {other.line}."
+        f" {remedy}."
     )

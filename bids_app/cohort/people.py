@@ -20,6 +20,13 @@ class Person:
     mean_fd: float = np.nan
     # For each run, its parcels' SDs before they were standardised.
     amplitudes: tuple[np.ndarray, ...] = ()
+    # False for matrices, whose `runs` are stand-ins with the same correlations.
+    has_frames: bool = True
+
+    @property
+    def frames(self) -> int:
+        """0 where that is unknown."""
+        return sum(map(len, self.runs)) if self.has_frames else 0
 
     @property
     def covered(self) -> np.ndarray:

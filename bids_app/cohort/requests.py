@@ -43,6 +43,7 @@ class Request:
                 ),
                 participants_file=_path(sources["participants_file"]),
                 lesions=_path(sources["lesions"]),
+                lesion_values=tuple(sources.get("lesion_values", ())),
             ),
             atlas=stated["atlas"],
             columns=tuple(stated["columns"]),

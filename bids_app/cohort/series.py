@@ -1,38 +1,39 @@
 """Reading one parcellated run, with what its neighbouring files say of it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bids_app.atlases.atlas import MAX_PARCELS
+from bids_app.cohort import series_checks
+from bids_app.cohort.matrices import is_matrix, read_matrix
 from bids_app.cohort.programs import describe_series
 from bids_app.cohort.programs.about import About
 from bids_app.cohort.series_files import atlas_of, person_of
 from bids_app.errors import InputError
+from bids_app.io.images import read_volume
 from bids_app.io.names import BidsFile
-from bids_app.io.tables import (
-    SENTINELS,
-    TextTable,
-    column_key,
-    parse_number,
-    read_table,
-)
+from bids_app.io.tables import SENTINELS, TextTable, read_table
 from bids_app.signals.connectivity import standardise
 
 MIN_FRAMES = 20
-NOT_PARCELS = frozenset({"time", "frame", "volume", "timepoint", "index", "unnamed:_0"})
 DISPLACEMENT = "framewise_displacement"
+MATRICES = {"Data": "connectivity matrices"}  # in the signature
 
 
 @dataclass(frozen=True)
 class Run:
     file: BidsFile
-    parcels: tuple[str, ...]
+    parcels: tuple[str, ...]  # the atlas's label numbers, where the file has no names
     series: np.ndarray  # standardised; a parcel with a gap or no variance is all NaN
     amplitudes: np.ndarray  # each parcel's SD before that
     signature: dict[str, Any]
     mean_fd: float
+    about: About
+    rows: int = 0  # in the file, censored ones too
 
     @property
     def person(self) -> str:
@@ -40,28 +41,50 @@ class Run:
 
 
 def read_run(file: BidsFile) -> Run:
-    table, about = read_table(file.path), describe_series(file)
-    parcels, kept = _parcel_names(table), _kept_frames(about)
-    _refuse_cut_off(table, about, kept)
-    values = table.numbers(parcels)
-    values[np.isin(values, SENTINELS)] = np.nan
-    if len(kept) == len(values):
-        values = values[kept]
-    values = values[np.isfinite(values).any(axis=1)]
-    if len(values) < MIN_FRAMES:
-        raise InputError(
-            f"{file.path} has {len(values)} usable frames, and {MIN_FRAMES} are needed."
-            " Rows must be frames."
-        )
+    about, rows = describe_series(file), 0
+    if is_matrix(file):
+        parcels, values = read_matrix(file)
+    else:
+        table = read_table(file.path, has_header=about.has_header)
+        parcels, values = _read_frames(table, about)
+        rows = len(table)
     series = standardise(values).astype(np.float32)
     if np.isfinite(series[0]).sum() < 2:
         raise InputError(
             f"{file.path} has fewer than two parcels with a varying signal and no gaps."
         )
+    if rows and not about.is_ours:
+        series_checks.refuse_transposed(table, atlas_of(file), series)
+    if about.label_image and all(map(str.isdigit, parcels)):
+        parcels = _labels_of_columns(file, len(parcels), about.label_image)
     amplitudes = values.std(axis=0).astype(np.float32)
+    signature = _signature(file, about) | (MATRICES if is_matrix(file) else {})
     return Run(
-        file, parcels, series, amplitudes, _signature(file, about), _mean_fd(about)
+        file, parcels, series, amplitudes, signature, _mean_fd(about), about, rows
     )
+
+
+def _read_frames(table: TextTable, about: About) -> tuple[tuple[str, ...], np.ndarray]:
+    parcels, kept = series_checks.parcel_names(table), _kept_frames(about)
+    if len(parcels) > MAX_PARCELS:
+        raise InputError(
+            f"{table.path} has {len(parcels)} columns, over the limit of {MAX_PARCELS}"
+            " parcels."
+        )
+    _refuse_cut_off(table, about, kept)
+    values = table.numbers(parcels)
+    if parcels and series_checks.is_clock(values[:, 0]):
+        parcels, values = parcels[1:], values[:, 1:]
+    values[np.isin(values, SENTINELS)] = np.nan
+    if len(kept) == len(values):
+        values = values[kept]
+    values = values[series_checks.has_signal(values)]
+    if len(values) < MIN_FRAMES:
+        raise InputError(
+            f"{table.path} has {len(values)} usable frames, and {MIN_FRAMES} are"
+            " needed. Rows must be frames."
+        )
+    return parcels, values
 
 
 def _refuse_cut_off(table: TextTable, about: About, kept: np.ndarray) -> None:
@@ -76,32 +99,38 @@ def _refuse_cut_off(table: TextTable, about: About, kept: np.ndarray) -> None:
         raise InputError(
             f"{table.path} is cut off after {len(table)} rows. Copy or make it again."
         )
-
-
-def _parcel_names(table: TextTable) -> tuple[str, ...]:
-    names = tuple(
-        name for name in table.header if name and column_key(name) not in NOT_PARCELS
-    )
-    numbers = [parse_number(name) for name in names]
-    if None not in numbers and not (
-        len(set(names)) == len(names) and all(name.isdigit() for name in names)
+    if (
+        len(about.outliers) == 1
+        and len(kept)
+        and len(table) not in (len(kept), kept.sum())
     ):
         raise InputError(
-            f"{table.path} has no header: its first row holds numbers. Add a row of"
-            " parcel names."
+            f"{table.path} has {len(table)} rows, but {about.outliers[0].name} lists"
+            f" {len(kept)} frames and keeps {kept.sum()}. Copy or make both again."
         )
-    if len(names) > MAX_PARCELS:
+
+
+def _labels_of_columns(file: BidsFile, columns: int, image: Path) -> tuple[str, ...]:
+    labels = _labels_in(image, image.stat().st_mtime_ns)
+    if columns >= max(labels, default=0):  # empty parcels were kept as columns
+        return tuple(map(str, range(1, columns + 1)))
+    if columns != len(labels):
         raise InputError(
-            f"{table.path} has {len(names)} columns, over the limit of {MAX_PARCELS}"
-            " parcels."
+            f"{file.path} has {columns} columns, but its atlas {image} has"
+            f" {len(labels)} parcels."
         )
-    return names
+    return tuple(map(str, labels))
+
+
+@lru_cache(maxsize=1)
+def _labels_in(image: Path, _changed: int) -> list[int]:
+    return [int(label) for label in np.unique(read_volume(image)[0]) if label > 0]
 
 
 def _signature(file: BidsFile, about: About) -> dict[str, Any]:
     named = {
         "Atlas": atlas_of(file),
-        "Space": file.get("space"),
+        "Space": file.get("space") or about.space,
         "Description": file.get("desc"),
         "Cohort": file.get("cohort"),
     }
@@ -117,9 +146,9 @@ def _kept_frames(about: About) -> np.ndarray:
 
     Empty where no table says.
     """
-    if about.outliers is None or not about.outliers.exists():
-        return np.empty(0, dtype=bool)
-    return read_table(about.outliers).numbers([DISPLACEMENT])[:, 0] == 0
+    tables = (read_table(path) for path in about.outliers if path.exists())
+    flags = [table.numbers([DISPLACEMENT])[:, 0] for table in tables]
+    return np.concatenate([[], *flags]) == 0
 
 
 def _mean_fd(about: About) -> float:
@@ -128,8 +157,7 @@ def _mean_fd(about: About) -> float:
     if about.motion is None or not about.motion.exists():
         return np.nan
     table = read_table(about.motion)
-    return (
-        np.nan
-        if table.find(DISPLACEMENT) is None
-        else float(np.nanmean(table.numbers([DISPLACEMENT])))
-    )
+    for column in (f"{DISPLACEMENT}_filtered", DISPLACEMENT):
+        if table.find(column) is not None:
+            return float(np.nanmean(table.numbers([column])))
+    return np.nan

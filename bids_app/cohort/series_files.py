@@ -1,12 +1,15 @@
-"""Finding parcellated time series (ours, XCP-D's, giga_connectome's), and choosing one
+"""Finding parcellated time series or matrices, of any program, and choosing one
 comparable set of them.
 """
 
+import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from bids_app.cohort.matrices import is_matrix
 from bids_app.errors import InputError, UsageError
 from bids_app.io.filters import in_space
 from bids_app.io.fmriprep import DEFAULT_SPACES
@@ -16,6 +19,19 @@ from bids_app.io.tables import read_table
 from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Selection
 
+ACQUISITION = ("sub", "ses", "task", "acq", "ce", "dir", "run", "split", "chunk")
+# Of one scan, the commonest of these is used.
+VARIANTS = ("cohort", "res", "den", "echo", "rec", "part")
+# These name the denoising, so must be the same for everyone.
+PROCESSING = ("desc", "feature", "setting", "hash")
+SUBCORTICAL = re.compile(
+    r"(?i)HCP|Tian\w*|(?!.*(schaefer|cortex.*subcort)).*(subcort|cerebell|thalam|striat|hippocamp).*"
+)
+SERIES, MATRICES = (
+    r"(?<!desc-confounds)_timeseries\.tsv",
+    r"_(?:relmat|conmat|matrix)\.tsv",
+)
+OTHER_PROGRAMS = ("xcp_d", "xcp-d", "xcpd", "halfpipe", "giga_connectome")
 UNNAMED_ATLAS = "unnamed"
 # A default atlas must be there for this share of the people that the commonest one has.
 WIDELY_USED = 0.9
@@ -44,6 +60,9 @@ class SeriesFolder:
         candidates = sorted(
             atlas for atlas in people if len(people[atlas]) >= WIDELY_USED * most
         )
+        candidates = [
+            each for each in candidates if not SUBCORTICAL.fullmatch(each)
+        ] or candidates
         if len(candidates) == 1:
             return candidates[0]
         return (min if default == "coarsest" else max)(candidates, key=self._parcels)
@@ -68,38 +87,20 @@ class SeriesFolder:
         echoes.
         """
         files = self.all_of_atlas(atlas)
-        self._refuse_mixed(
-            files,
-            "desc",
-            'Choose one with a --bids-filter-file such as {"bold": {"desc": "NAME"}}',
-        )
+        for entity in PROCESSING:
+            self._refuse_mixed(files, entity)
         people = _people_by(files, _variant)
+
+        def preference(file: BidsFile) -> tuple[bool, int, str]:
+            return "echo" in file.entities, -len(people[_variant(file)]), _variant(file)
+
         scans: dict[str, BidsFile] = {}
-        for file in sorted(
-            files,
-            key=lambda each: (
-                "echo" in each.entities,
-                -len(people[_variant(each)]),
-                _variant(each),
-            ),
-        ):
-            scans.setdefault(
-                stem(without(file.entities, *REPRESENTATION, "echo")), file
-            )
-        # XCP-D may add a person's runs joined into one file, which names no run.
-        joined = {
-            stem(without(file.entities, *REPRESENTATION, "echo", *parts))
-            for file in scans.values()
-            for parts in (("run",), ("dir",), ("run", "dir"))
-            if all(part in file.entities for part in parts)
-        }
-        return [
-            file
-            for scan, file in sorted(scans.items())
-            if not (
-                scan in joined and file.path.with_name(f"{scan}_outliers.tsv").exists()
-            )
-        ]
+        for file in sorted(files, key=preference):
+            first = scans.setdefault(scan_of(file), file)
+            known = (*ACQUISITION, *VARIANTS, *REPRESENTATION)
+            for entity in without({**first.entities, **file.entities}, *known):
+                self._refuse_mixed([first, file], entity)
+        return [file for _, file in sorted(scans.items())]
 
     def _parcels(self, atlas: str) -> int:
         for file in self.files:
@@ -110,14 +111,13 @@ class SeriesFolder:
                     continue  # it is reported when the cohort is loaded
         return 0
 
-    def _refuse_mixed(
-        self, files: Sequence[BidsFile], entity: str, remedy: str
-    ) -> None:
+    def _refuse_mixed(self, files: Sequence[BidsFile], entity: str) -> None:
         people = _people_by(files, lambda file: file.get(entity) or "none")
         if len(people) > 1:
+            example = json.dumps({"bold": {entity: min(people.keys() - {"none"})}})
             raise InputError(
                 f"{self.root} has time series that differ in {entity}: {_who(people)}."
-                f" {remedy}."
+                f" Choose one with a --bids-filter-file such as {example}."
             )
 
 
@@ -131,23 +131,40 @@ def person_of(file: BidsFile) -> str:
     return f"sub-{file.entities['sub']}"
 
 
-def find_series(folders: Sequence[Path], selection: Selection) -> SeriesFolder:
-    """The selected series of the first of `folders` that has any."""
-    for root in filter(Path.is_dir, folders):
-        layout = Layout(root, selection, r"(?<!desc-confounds)_timeseries\.tsv")
-        if found := list(filter(_is_series, layout.files())):
-            return SeriesFolder(
-                root, _selected(root, found, layout.selected(), selection.space)
-            )
+def scan_of(file: BidsFile) -> str:
+    """Only the entities that mean another acquisition make another scan."""
+    return stem({name: file.entities[name] for name in ACQUISITION if file.get(name)})
+
+
+def find_series(
+    folders: Sequence[Path], selection: Selection, study: Path
+) -> SeriesFolder:
+    """The selected series of the first of `folders` that has any, else those of another
+    program under `study`, else matrices.
+    """
+    inside = [
+        study / each / name for each in ("derivatives", "") for name in OTHER_PROGRAMS
+    ]
+    roots = list(filter(Path.is_dir, [*folders, *inside]))
+    for endings, is_wanted in ((SERIES, _is_series), (MATRICES, is_matrix)):
+        for root in roots:
+            layout = Layout(root, selection, endings)
+            if found := [
+                file
+                for file in layout.files()
+                if is_wanted(file) and file.extension == ".tsv"
+            ]:
+                chosen = _selected(root, found, layout.selected(), selection.space)
+                return SeriesFolder(root, chosen)
     whose = (
         f" of sub-{', sub-'.join(selection.participants)}"
         if selection.participants
         else ""
     )
     raise InputError(
-        f"There are no parcellated time series{whose} (sub-*_atlas-*_timeseries.tsv) in"
-        f" {' or '.join(map(str, folders))}. Run the participant level first, with the"
-        " same OUTPUT_DIR."
+        f"There are no parcellated time series{whose} (sub-*_atlas-*_timeseries.tsv) or"
+        f" matrices (*_relmat.tsv) in {' or '.join(map(str, folders))}. Run the"
+        " participant level first, with the same OUTPUT_DIR."
     )
 
 
@@ -228,13 +245,7 @@ def _one_space(root: Path, files: list[BidsFile]) -> list[BidsFile]:
 
 
 def _variant(file: BidsFile) -> str:
-    return stem(
-        {
-            entity: label
-            for entity in ("cohort", "res", "den", "echo")
-            if (label := file.get(entity))
-        }
-    )
+    return stem({entity: label for entity in VARIANTS if (label := file.get(entity))})
 
 
 def _people_by(

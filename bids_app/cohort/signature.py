@@ -18,6 +18,7 @@ KEYS = {
     "fd_threshold": "FDThreshold",
     "dummy_scans": "DummyScans",
     "min_coverage": "MinCoverage",
+    "motion_filter_type": "MotionFilter",
 }
 
 
@@ -39,6 +40,7 @@ def describe_denoising(denoising: Denoising) -> dict[str, Any]:
             "auto" if denoising.dummy_scans is None else denoising.dummy_scans
         ),
         "MinCoverage": denoising.min_coverage,
+        **({"MotionFilter": denoising.motion_band} if denoising.motion_band else {}),
     }
 
 

@@ -1,14 +1,19 @@
 """What a group analysis is given: a cohort, its participant table and its lesions."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
-from bids_app.cohort.lesion_overlaps import lesion_inputs
+from bids_app.cohort.lesion_masks import describe_masks
+from bids_app.cohort.lesion_overlaps import LesionInput, lesion_inputs
 from bids_app.cohort.participants import MOTION_COLUMNS, Participants
-from bids_app.cohort.people import Cohort
+from bids_app.cohort.people import Cohort, Person
+from bids_app.cohort.series_files import person_of
 from bids_app.cohort.survey import Survey
 from bids_app.errors import InputError
+from bids_app.io.layout import Layout
+from bids_app.io.names import parse_name
 from bids_app.io.outputs import is_simulated
 from bids_app.runtime.progress import track
 from bids_app.runtime.wording import abridged_list
@@ -51,13 +56,45 @@ def assemble_study(
             study.lesions[person] = inputs[person].overlap(cohort)
         except InputError as error:
             study.refused_lesions[person] = str(error)
+    study.notes.extend(describe_masks(_masks_used(study, inputs)))
     if unchecked := [person for person in lesioned if inputs[person].masks is None]:
         study.notes.append(
             f"The masks of {abridged_list(unchecked)} are not at hand, so their lesions"
             " are as the participant level mapped them. With --lesions, the present"
             " masks decide."
         )
-    return study
+    return replace(study, cohort=_with_all_sessions(study.cohort, survey, lesioned))
+
+
+def _masks_used(study: Study, inputs: dict[str, LesionInput]) -> dict[str, list[Path]]:
+    space = study.cohort.signature.get("Space", "")
+    return {
+        person: [
+            mask.path for mask in masks.for_run(inputs[person].run.get("ses"), space)
+        ]
+        for person in study.lesions
+        if (masks := inputs[person].masks)
+    }
+
+
+def _with_all_sessions(cohort: Cohort, survey: Survey, people: list[str]) -> Cohort:
+    """A session counts even if it was excluded, as the one left may follow surgery."""
+    labels = tuple(
+        each.id[4:] for each in cohort.people if each.sessions and each.id in people
+    )
+    if not labels:
+        return cohort
+    selection = replace(survey.sources.selection, participants=labels)
+    layout = Layout(survey.root, selection, r"_(?:bold|qc|motion|timeseries)\.[^/]+")
+    scanned = [file for file in map(parse_name, layout.selected()) if file]
+
+    def completed(person: Person) -> Person:
+        own = {
+            file.get("ses") or "" for file in scanned if person_of(file) == person.id
+        }
+        return replace(person, sessions=tuple(sorted({*own, *person.sessions} - {""})))
+
+    return replace(cohort, people=tuple(map(completed, cohort.people)))
 
 
 def _with_motion(cohort: Cohort, participants: Participants) -> Cohort:

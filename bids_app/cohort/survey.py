@@ -4,9 +4,11 @@ No series is read.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from bids_app.cohort.lesion_masks import MaskSearch, find_lesions
 from bids_app.cohort.participants import Participants, find_participants
 from bids_app.cohort.screening import Objection, screen
 from bids_app.cohort.series_files import (
@@ -14,6 +16,7 @@ from bids_app.cohort.series_files import (
     comparable_series,
     find_series,
     person_of,
+    scan_of,
 )
 from bids_app.errors import InputError
 from bids_app.io.filters import selected_subjects
@@ -34,11 +37,17 @@ class Survey:
     participants: Participants  # of everyone with a folder or a series
     left_out: dict[str, str]  # everyone with no series that may be used, and why
     notes: list[str]
-    failures: list[str]
+    failures: dict[str, str]  # by the name of the scan
 
     @property
     def people(self) -> list[str]:
         return sorted(set(map(person_of, self.folder.files)))
+
+    @cached_property
+    def lesion_searches(self) -> dict[str, MaskSearch]:
+        subjects = [person.removeprefix("sub-") for person in self.people]
+        given, values = self.sources.lesions, self.sources.lesion_values
+        return find_lesions(self.root, given, subjects, self.folder.root, values)
 
 
 def survey_cohort(
@@ -48,7 +57,9 @@ def survey_cohort(
     part.
     """
     root, selection = fmriprep_root(sources.bids_dir), sources.selection
-    found = find_series(list(dict.fromkeys([root, sources.output_dir])), selection)
+    found = find_series(
+        list(dict.fromkeys([root, sources.output_dir])), selection, sources.bids_dir
+    )
     with_folder = {
         label
         for each in (root, found.root)
@@ -57,12 +68,16 @@ def survey_cohort(
     everyone = sorted(
         {f"sub-{label}" for label in with_folder} | set(map(person_of, found.files))
     )
-    participants = find_participants(sources, root, everyone, options)
-    objections = screen(found.files, found.root, root)
-    if rows_needed and participants.table is not None:
-        unlisted = (
-            file for file in found.files if person_of(file) not in participants.row_of
+    sessions: dict[str, set[str]] = {}
+    for file in found.files:
+        sessions.setdefault(person_of(file), set()).update(
+            filter(None, [file.get("ses")])
         )
+    participants = find_participants(sources, root, everyone, options, sessions)
+    listed = participants.listed
+    objections = screen(found.files, found.root, root)
+    if rows_needed and participants.path:
+        unlisted = (file for file in found.files if person_of(file) not in listed)
         objections |= {file.path: Objection(NO_ROW) for file in unlisted}
     reasons = {
         person_of(file): objections[file.path].reason
@@ -81,7 +96,7 @@ def survey_cohort(
     }
     if not selection.participants:
         left_out |= dict.fromkeys(
-            participants.without_data, "in the participant table, but has no data"
+            sorted(listed - set(everyone)), "in the participant table, but has no data"
         )
     runs_left_out = {
         file.path.name: objections[file.path].reason
@@ -100,11 +115,11 @@ def survey_cohort(
             f"Not used: {names}: {reason}."
             for reason, names in by_reason(runs_left_out).items()
         ],
-        failures=[
-            f"{objection.reason}."
-            for objection in objections.values()
-            if objection.is_failure
-        ],
+        failures={
+            scan_of(file): f"{objections[file.path].reason}."
+            for file in found.files
+            if file.path in objections and objections[file.path].is_failure
+        },
     )
 
 
@@ -130,8 +145,8 @@ def _nobody_left(
         f"{people}: {reason}." for reason, people in by_reason(reasons).items()
     )
     advice = ""
-    if NO_ROW in reasons.values() and participants.table:
-        advice = f" Check the ids in {participants.table.path}."
+    if NO_ROW in reasons.values() and participants.path:
+        advice = f" Check the ids in {participants.path}."
     elif any("no longer holds" in reason for reason in reasons.values()):
         advice = (
             f" To analyse them without their sources, give {series_root} as BIDS_DIR."

@@ -83,10 +83,7 @@ def site_folds(sites: ArrayLike, repeats: int = 1) -> list[Fold]:
     """
     names, part = np.unique(np.asarray(sites), return_inverse=True)
     if len(names) < 2:
-        raise InputError(
-            "Leaving one site out needs at least 2 sites. Use stratified folds for a"
-            " single site."
-        )
+        raise InputError("Leaving one site out needs at least 2 sites.")
     return [fold for repeat in range(repeats) for fold in _hold_out_each(part, repeat)]
 
 

@@ -162,7 +162,16 @@ def _directives(job_name: str, resources: Resources, subjects: int) -> list[str]
         f"--time={resources.time or MINUTES_TO_START + MINUTES_PER_SUBJECT * subjects}",
         *(["--gres=gpu:1"] if resources.gpu else []),
     ]
-    return [f"#SBATCH {option}" for option in options]
+    given = {option.partition("=")[0] for option in resources.sbatch_options}
+    if "--gpus" in {flag[:6] for flag in given}:
+        given.add("--gres")
+    if given & {"--mem-per-cpu", "--mem-per-gpu"} or resources.memory.lower() == "none":
+        given.add("--mem")
+    if "--cpus-per-gpu" in given:
+        given.add("--cpus-per-task")
+    # sbatch refuses some pairs of options, so the user's choice replaces ours.
+    ours = (option for option in options if option.partition("=")[0] not in given)
+    return [f"#SBATCH {option}" for option in ours]
 
 
 def _script(*lines: str) -> str:

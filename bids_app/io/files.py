@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from charset_normalizer import from_bytes
 
 from bids_app.errors import InputError
 
 MAX_TEXT_MB = 512
+ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 
 
 @contextmanager
@@ -44,10 +46,6 @@ def reading(path: Path, *format_errors: type[Exception]) -> Iterator[None]:
         raise InputError(f"{path} does not exist.") from None
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it again as text with the UTF-8 encoding."
-        ) from None
     except damage as error:
         cause = " ".join(str(error).split())
         raise InputError(
@@ -56,14 +54,28 @@ def reading(path: Path, *format_errors: type[Exception]) -> Iterator[None]:
         ) from None
 
 
-def read_text(path: Path) -> str:
+def refuse_large(path: Path) -> None:
     with reading(path):
         if path.stat().st_size > MAX_TEXT_MB * 2**20:
             raise InputError(
                 f"{path} is larger than the {MAX_TEXT_MB} MB limit for a table or"
                 " sidecar."
             )
-        return path.read_text(encoding="utf-8-sig")
+
+
+def read_text(path: Path) -> str:
+    refuse_large(path)
+    with reading(path):
+        fitting = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=9)
+    # The library's own ranking takes some short UTF-8 texts for Windows-1252.
+    decoded = min(
+        fitting, key=lambda each: ENCODINGS.index(each.encoding), default=None
+    )
+    if decoded is None:
+        raise InputError(
+            f"{path} is not text. Save it as text with the UTF-8 encoding."
+        )
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from bids_app.errors import InputError, UsageError
 from bids_app.io.files import read_json
-from bids_app.io.names import BidsFile, subjects_in
+from bids_app.io.names import BidsFile, Entities, subjects_in
 from bids_app.settings import Selection
 
 # An entity's key, and the labels that it may have: None for absent, and "*" for any.
@@ -44,11 +44,21 @@ def split_space(space: str) -> dict[str, str]:
 
 
 def in_space(file: BidsFile, space: str) -> bool:
-    return all(
-        _unpadded(entity, file.get(entity) or "").lower()
-        == _unpadded(entity, label).lower()
-        for entity, label in split_space(space).items()
+    """A cohort may be asked for, and named, as `+2` or as an entity."""
+    wanted, found = (
+        _with_cohort_apart(split_space(space)),
+        _with_cohort_apart(file.entities),
     )
+    return all(
+        _unpadded(entity, found.get(entity, "")).lower()
+        == _unpadded(entity, label).lower()
+        for entity, label in wanted.items()
+    )
+
+
+def _with_cohort_apart(entities: Entities) -> dict[str, str]:
+    space, _, cohort = entities.get("space", "").partition("+")
+    return {**entities, "space": space, **({"cohort": cohort} if cohort else {})}
 
 
 def read_filters(selection: Selection) -> list[Filter]:
@@ -57,6 +67,18 @@ def read_filters(selection: Selection) -> list[Filter]:
         if labels:
             filters.append((entity, list(labels)))
     return filters
+
+
+def refuse_unknown_entity(path: Path | None, name: str) -> None:
+    """For an entity that no file has.
+
+    Programs have ones of their own, such as feature.
+    """
+    if path and name not in _entity_keys():
+        raise InputError(
+            f"{path}: '{name}' is not a BIDS entity, nor in any file's name. Use names"
+            " such as session, task, acquisition or run."
+        )
 
 
 def _unpadded(entity: str, label: str) -> str:
@@ -80,17 +102,12 @@ def _read_filter_file(path: Path) -> list[Filter]:
         name = given.strip().lower()
         if name in NOT_ENTITIES:
             continue
-        if name not in keys:
-            raise InputError(
-                f"{path}: '{given}' is not a BIDS entity. Use names such as session,"
-                " task, acquisition or run."
-            )
+        key = keys.get(name, name)
+        if not key.isalpha():
+            refuse_unknown_entity(path, given)
         values = value if isinstance(value, list) else [value]
         filters.append(
-            (
-                keys[name],
-                [label for each in values for label in _labels(path, keys[name], each)],
-            )
+            (key, [label for each in values for label in _labels(path, key, each)])
         )
     return filters
 

@@ -19,6 +19,7 @@ from bids_app.io.names import (
     subjects_in,
     without,
 )
+from bids_app.io.outputs import generator_of
 from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Selection
 
@@ -31,6 +32,14 @@ DEFAULT_SPACES = (
 )
 NATIVE_SPACES = (None, "T1w", "anat", "fsnative", "func", "boldref", "run", "sbref")
 VOLUME_EXTENSIONS = (".nii.gz", ".nii")
+FMRIPREP_FOLDERS = "f[mM][rR][iI][pP]rep*"
+RAW = (
+    "sourcedata/raw",
+    "sourcedata/rawdata",
+    "sourcedata/bids",
+    "sourcedata",
+    "rawdata",
+)
 INDEXED = r"(?:bold|boldref|desc-brain_mask|timeseries|regressors|hemi-[LR])\.[^/]+"
 
 
@@ -69,7 +78,7 @@ def fmriprep_root(bids_dir: Path) -> Path:
     if not any(folder.is_dir() for folder in inside):
         inside = [
             folder
-            for folder in bids_dir.glob("derivatives/f[mM][rR][iI][pP]rep*")
+            for folder in bids_dir.glob(f"derivatives/{FMRIPREP_FOLDERS}")
             if folder.is_dir()
         ]
         if len(inside) > 1:
@@ -80,16 +89,32 @@ def fmriprep_root(bids_dir: Path) -> Path:
     return next((folder for folder in inside if folder.is_dir()), bids_dir)
 
 
-def raw_dataset_around(folder: Path) -> Path | None:
-    """The data set whose derivatives/ holds `folder`."""
-    return next(
-        (
-            parent.parent
-            for parent in folder.resolve().parents[:2]
-            if parent.name == "derivatives"
-        ),
-        None,
-    )
+def raw_datasets_of(folder: Path) -> list[Path]:
+    """The raw data sets in the usual places around the derivatives in `folder`."""
+    folder = folder.resolve()
+    studies = [each.parent for each in folder.parents[:2] if each.name == "derivatives"]
+    places = [*studies, *(each / name for each in [folder, *studies] for name in RAW)]
+    return [
+        place
+        for place in places
+        if place in studies
+        or any(place.glob("sub-*"))
+        or (place / "participants.tsv").exists()
+    ]
+
+
+def fmriprep_beside(folder: Path) -> Path | None:
+    """The fMRIPrep folder from which another program made the derivatives in
+    `folder`.
+    """
+    if (
+        folder.name.lower().startswith("fmriprep")
+        or "fmriprep" in (generator_of(folder) or "").lower()
+    ):
+        return None
+    found = [*folder.glob("sourcedata/fmriprep"), *folder.parent.glob(FMRIPREP_FOLDERS)]
+    folders = [each for each in found if each.is_dir()]
+    return folders[0] if len(folders) == 1 else None
 
 
 def validate_structure(root: Path) -> None:
@@ -167,7 +192,11 @@ def _choose_space(
     for space in candidates:
         for file in bold:
             if in_space(file, space):
-                return ":".join([file.entities["space"], *space.split(":")[1:]])
+                has_cohort = "+" in space and file.get("cohort")
+                cohort = [f"cohort-{file.get('cohort')}"] if has_cohort else []
+                return ":".join(
+                    [file.entities["space"], *cohort, *space.split(":")[1:]]
+                )
     raise InputError(_nothing_found(root, files, " or ".join(candidates)))
 
 
@@ -236,11 +265,13 @@ def _pair(group: list[BidsFile], found: list[BidsFile], layout: Layout) -> BoldR
         tuple(file.path for file in group),
         confounds,
         mask,
-        _sidecars(group[0], layout),
+        _sidecars(group[0], found, layout),
     )
 
 
-def _sidecars(file: BidsFile, layout: Layout) -> tuple[Path, ...]:
+def _sidecars(
+    file: BidsFile, found: list[BidsFile], layout: Layout
+) -> tuple[Path, ...]:
     """A query takes longer the larger the data set, and is not needed where the file's
     own sidecar says all.
     """
@@ -248,7 +279,15 @@ def _sidecars(file: BidsFile, layout: Layout) -> tuple[Path, ...]:
     with suppress(InputError):
         if "RepetitionTime" in read_json(own):
             return (own,)
-    return tuple(layout.sidecars(file))
+    # fMRIPrep 1.5 to 20.1 gives GIFTI files no sidecar, but the scan's volumes have
+    # one.
+    siblings = [
+        other.path
+        for other in found
+        if (other.suffix, other.extension) == ("bold", ".json")
+        and _scan(other) == _scan(file)
+    ]
+    return tuple(dict.fromkeys([*layout.sidecars(file), *siblings]))
 
 
 def _companion(files: list[BidsFile], entities: Entities) -> Path | None:
@@ -291,6 +330,21 @@ def _nothing_found(where: Path, files: Sequence[BidsFile], space: str) -> str:
         return (
             f"{sought}. It is only in native space ({spaces}). Run fMRIPrep with"
             f" --output-spaces {DEFAULT_SPACES[0]}."
+        )
+    images = (
+        file for file in files if file.suffix == "bold" and file.extension != ".json"
+    )
+    if kinds := {
+        f"desc-{file.get('desc')}"
+        for file in images
+        if file.get("desc") not in (None, "preproc")
+    }:
+        return (
+            f"{sought}. There are only images that are processed further"
+            f" ({abridged_list(kinds)}). They are not read, because the confounds table"
+            " describes the data before that, and regressing it would put noise back."
+            " Copy fMRIPrep's desc-preproc images too. For ICA-AROMA, then give"
+            " --confounds white_matter csf 'aroma_motion_*'."
         )
     if any(file.suffix == "boldref" for file in files):
         return (

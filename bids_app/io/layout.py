@@ -7,7 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bids_app.io.filters import INDEX_ENTITIES, Filter, read_filters
+from bids_app.io.filters import (
+    INDEX_ENTITIES,
+    Filter,
+    read_filters,
+    refuse_unknown_entity,
+)
 from bids_app.io.names import BidsFile, parse_name
 from bids_app.settings import Selection
 
@@ -27,12 +32,16 @@ class Layout:
     """
 
     def __init__(self, root: Path, selection: Selection, endings: str) -> None:
-        self._filters = read_filters(selection)
+        self._filters, self._filter_file = (
+            read_filters(selection),
+            selection.filter_file,
+        )
         subjects = "|".join(map(re.escape, selection.participants)) or "[A-Za-z0-9+]+"
         ignored = [
             rf"^/(?!sub-(?:{subjects})(?:$|/|_[^/]*$))(?:sub-|[^/.]*$|[^/]*/)",
             r"/(?:figures|log|\.[^/]*)$",
-            r"^(?:/[^/]+){5}",  # deeper than sub-X/ses-Y/func/FILE
+            # Deeper than sub-X/ses-Y/func/FILE, or HALFpipe's func/task-T/FILE.
+            r"^(?:/[^/]+){3}/(?!task-)[^/]+/|^(?:/[^/]+){6}",
             rf"/(?![^/]*(?:{endings})$)[^/]*\.[^/]*$",
         ]
         indexer = BIDSLayoutIndexer(
@@ -54,8 +63,11 @@ class Layout:
 
         The space is left to the caller.
         """
-        paths = {file.path for file in self.files()}
+        files = self.files()
+        paths = {file.path for file in files}
         for each in self._filters:
+            if files and not any(file.get(each[0]) for file in files):
+                refuse_unknown_entity(self._filter_file, each[0])
             paths &= set(
                 map(Path, self._index.get(return_type="filename", **_query(each)))
             )
@@ -126,7 +138,7 @@ def _in_own_folder(file: BidsFile) -> bool:
     """A file that was put in another subject's folder is nobody's."""
     folders = [
         part
-        for part in file.path.parts[-4:-1]
+        for part in file.path.parts[-5:-1]
         if re.fullmatch(r"sub-[A-Za-z0-9+]+", part)
     ]
     return not folders or folders[-1] == f"sub-{file.get('sub')}"

@@ -56,6 +56,7 @@ REPRESENTATION = (
     "label",
     "stat",
     "meas",
+    "measure",
     "desc",
 )
 NAME = re.compile(r"((?:[a-zA-Z]+-[^_.]+_)+)([a-zA-Z0-9]+)(\..+)")
@@ -86,6 +87,13 @@ def parse_name(path: Path) -> BidsFile | None:
 
 def without(entities: Entities, *names: str) -> dict[str, str]:
     return {name: value for name, value in entities.items() if name not in names}
+
+
+def template_of(entities: Entities, key: str = "space") -> str:
+    """A space with its cohort, such as MNIInfant+2, whichever way the name has it."""
+    name, _, cohort = entities.get(key, "").partition("+")
+    cohort = (cohort or entities.get("cohort", "")).lstrip("0")
+    return f"{name}+{cohort}" if cohort else name
 
 
 def stem(entities: Entities) -> str:

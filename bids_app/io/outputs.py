@@ -4,6 +4,7 @@ set.
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import orjson
 
 from bids_app.errors import InputError, UsageError
 from bids_app.io.files import read_json, sidecar_of, write_bytes, write_json, write_text
+from bids_app.io.tables import guarded
 from bids_app.version import __version__
 
 FORMAT_VERSION = 1
@@ -34,6 +36,7 @@ NOT_IN_BIDS = (
     *(
         "*_desc-classification_*",
         "*_desc-biotyping_*",
+        "*_desc-denoised_bold.*",
         "*_dseg.*",
         "*_statmap.*",
         "*_record.json",
@@ -139,12 +142,24 @@ def is_simulated(folder: Path) -> bool:
 
 def generator_of(folder: Path) -> str | None:
     """The program that made a derivative data set, where its description says."""
+    return _generator(folder).get("Name")
+
+
+def generator_version(folder: Path, program: str) -> tuple[int, int] | None:
+    """The version of `program`, if that made the data set."""
+    stated = _generator(folder)
+    match = re.match(r"v?(\d+)\.(\d+)", str(stated.get("Version")))
+    is_program = program in str(stated.get("Name")).lower()
+    return (int(match[1]), int(match[2])) if match and is_program else None
+
+
+def _generator(folder: Path) -> dict[str, Any]:
     description = _description_of(folder)
     generators = description.get("GeneratedBy") or [
         description.get("PipelineDescription")
     ]
     first = generators[0] if isinstance(generators, list) else generators
-    return first.get("Name") if isinstance(first, dict) else None
+    return first if isinstance(first, dict) else {}
 
 
 def _description_of(folder: Path) -> dict[str, Any]:
@@ -161,7 +176,9 @@ def _write_with_sidecar(path: Path, content: bytes, sidecar: Mapping[str, Any]) 
 
 def _tsv(rows: Iterable[Sequence[str]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        map(guarded, row) for row in rows
+    )
     return text.getvalue().encode(errors="replace")
 
 

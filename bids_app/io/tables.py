@@ -10,11 +10,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
 from bids_app.errors import InputError
-from bids_app.io.files import read_text, reading
+from bids_app.io.files import read_text, reading, refuse_large
 
 SEPARATORS = "\t;,|"
 MISSING_WORDS = frozenset(
@@ -22,6 +23,7 @@ MISSING_WORDS = frozenset(
 )
 SENTINELS = (-999.0, -9999.0)
 HEADER_SEARCH_LINES = 30
+FORMULA_STARTS = frozenset("=+-@")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
@@ -30,6 +32,16 @@ def column_key(name: str) -> str:
     hyphens or underscores.
     """
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    is_formula = text[:1] in FORMULA_STARTS and len(text) > 1
+    return f"'{text}" if is_formula and not NUMBER.fullmatch(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text[:1] == "'" and text[1:2] in FORMULA_STARTS else text
 
 
 def parse_number(text: str) -> float | None:
@@ -142,14 +154,16 @@ class TextTable:
         return number
 
 
-def read_table(path: Path, keys: Collection[str] = ()) -> TextTable:
+def read_table(
+    path: Path, keys: Collection[str] = (), *, has_header: bool = True
+) -> TextTable:
     """Read a table.
 
     Its header is the first line that has one of `keys`, or else that fills most
-    columns.
+    columns. Without one, the columns are numbered from 1.
     """
     blank = SEPARATORS + ' "\xa0'
-    text = read_text(path)
+    text = _as_text(path)
     numbered = [
         (number, line)
         for number, line in enumerate(text.split("\n"), 1)
@@ -167,6 +181,8 @@ def read_table(path: Path, keys: Collection[str] = ()) -> TextTable:
             for number, line in numbered[start + 1 :]
             if line != numbered[start][1]
         ]
+        if not has_header:
+            header, body = [str(n) for n in range(1, len(header) + 1)], numbered[start:]
         if any('"' in line for _, line in body):
             body = _join_quoted_lines(path, body, separator)
     return TextTable(
@@ -177,6 +193,19 @@ def read_table(path: Path, keys: Collection[str] = ()) -> TextTable:
         separator=separator,
         ends_with_line_break=text.endswith("\n"),
     )
+
+
+def _as_text(path: Path) -> str:
+    if path.suffix.lower() != ".xlsx":
+        return read_text(path)
+    import pandas as pd  # slow to import
+
+    refuse_large(path)
+    with reading(path, BadZipFile, KeyError):
+        sheet = pd.read_excel(
+            path, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    return str(sheet.to_csv(sep="\t", header=False, index=False))
 
 
 def _join_quoted_lines(
@@ -222,6 +251,6 @@ def _find_header(lines: list[str], keys: Collection[str]) -> tuple[str, int]:
 
 def _split(line: str, separator: str) -> list[str]:
     return [
-        cell.strip()
+        unguarded(cell.strip())
         for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     ]

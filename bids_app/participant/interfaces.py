@@ -2,6 +2,8 @@
 own.
 """
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,12 @@ import numpy as np
 from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.catalogue import load_atlas
 from bids_app.errors import InputError
-from bids_app.io.bold import Bold, open_bold
+from bids_app.io.bold import Bold, Part, open_bold
 from bids_app.io.files import sidecar_of
 from bids_app.io.geometry import Grid
 from bids_app.io.images import read_volume
-from bids_app.participant.confounds import read_confounds
+from bids_app.participant.confounds import breathing_advice, read_confounds
+from bids_app.participant.denoised_image import write_denoised
 from bids_app.participant.nodes import (
     BaseInterfaceInputSpec,
     Directory,
@@ -27,6 +30,7 @@ from bids_app.participant.nodes import (
 )
 from bids_app.settings import Denoising
 from bids_app.signals.filtering import band_pass, check_band
+from bids_app.signals.map_fit import MapFit
 from bids_app.signals.parcellate import ParcelSums, accumulate
 from bids_app.signals.regression import degrees_of_freedom, regress
 
@@ -74,6 +78,12 @@ class _CensorInputs(BaseInterfaceInputSpec):
     dummy_scans = traits.Union(
         None, traits.Int, usedefault=True, desc="None takes those that fMRIPrep flags"
     )
+    motion_band = traits.List(
+        traits.Float,
+        maxlen=2,
+        usedefault=True,
+        desc="breaths a minute to filter from the motion: a notch's edges, or a cutoff",
+    )
     min_time = traits.Float(
         DEFAULTS.min_time, usedefault=True, desc="the seconds that a run must keep"
     )
@@ -108,11 +118,14 @@ class Censor(Step):
     output_spec = _CensorOutputs
 
     def outputs(self, given: Any) -> dict[str, Any]:
+        low, high = (*given.motion_band, None, None)[:2]
         denoising = Denoising(
-            tuple(given.confounds),
-            given.band_pass,
-            given.fd_threshold,
-            given.dummy_scans,
+            confounds=tuple(given.confounds),
+            band_pass=given.band_pass,
+            fd_threshold=given.fd_threshold,
+            dummy_scans=given.dummy_scans,
+            band_stop_min=low,
+            band_stop_max=high,
         )
         bold = open_bold(tuple(map(Path, given.bold_files)))
         own_sidecar = filter(Path.exists, [sidecar_of(bold.path)])
@@ -126,7 +139,8 @@ class Censor(Step):
                 f"{bold.path}: {error}. Lower the edge of --band-pass, or turn it off"
                 " with 0."
             ) from None
-        confounds = read_confounds(Path(given.confounds_file), bold.frames, denoising)
+        table = Path(given.confounds_file)
+        confounds = read_confounds(table, bold.frames, repetition_time, denoising)
         kept, regressors = int(confounds.keep.sum()), len(confounds.names)
         freedom = degrees_of_freedom(
             kept, repetition_time, denoising.band_pass, regressors
@@ -142,6 +156,10 @@ class Censor(Step):
                 f"{freedom:.1f} degrees of freedom are left ({freedom + regressors:.1f}"
                 f" in the band over {kept} frames, less {regressors} regressors), under"
                 f" --min-dof {given.min_dof:g}"
+            )
+        if reasons:
+            reasons += filter(
+                None, [breathing_advice(table, confounds, repetition_time, denoising)]
             )
         return {
             "keep_file": self.save("keep", confounds.keep),
@@ -217,18 +235,23 @@ class Parcellate(Step):
         placed = [atlas.on(bold.geometry, bold.path) for atlas in atlases]
         labelings = [(labels * in_brain).ravel(order="F") for labels, _ in placed]
         totals = [ParcelSums.empty(bold.frames, len(atlas)) for atlas in atlases]
+        fits, coverages = {}, {}
+        for atlas in (each for each in atlases if each.maps):
+            weights, coverages[atlas] = atlas.maps.within(bold.geometry, in_brain)
+            fits[atlas] = MapFit(weights, bold.frames)
         for part in bold.parts:
+            chunks = partial(_watched, part, list(fits.values()))
             accumulate(
-                part.chunks,
-                [labels[part.locations] for labels in labelings],
-                keep,
-                totals,
+                chunks, [each[part.locations] for each in labelings], keep, totals
             )
         for atlas, total, (_, sizes) in zip(atlases, totals, placed, strict=True):
-            coverage = total.counts / np.maximum(sizes, 1)
+            coverage = coverages.get(atlas, total.counts / np.maximum(sizes, 1))
             _check_covered(bold, atlas, coverage, given.min_coverage)
-            means = total.means() * bold.slope + bold.intercept
-            means[:, coverage < given.min_coverage] = np.nan
+            if atlas in fits:
+                means = fits[atlas].signals(bold.slope, bold.intercept)
+            else:
+                means = total.means() * bold.slope + bold.intercept
+            means[:, (coverage < given.min_coverage) | (coverage == 0)] = np.nan
             written["series_files"].append(
                 self.save(f"atlas-{atlas.name}_series", means)
             )
@@ -308,6 +331,48 @@ class RegressConfounds(Step):
             return self.save(Path(path).stem, regress(series, regressors))
 
         return {"series_files": list(map(residuals, given.series_files))}
+
+
+class _DenoiseImageInputs(BaseInterfaceInputSpec):
+    bold_files = _bold_files()
+    mask_file = File(desc="a brain mask on the grid of a volume")
+    keep_file = File(exists=True, mandatory=True, desc="as from Censor")
+    regressors_file = File(exists=True, desc="as from BandPass; with none, no image")
+    repetition_time = traits.Float(mandatory=True, desc="in seconds")
+    band_pass = _band()
+
+
+class _DenoiseImageOutputs(TraitedSpec):
+    image_files = _arrays("the kept frames in the input's format; two files for GIFTI")
+
+
+class DenoiseImage(Step):
+    """Filter and regress each voxel or vertex, as the parcel means are."""
+
+    input_spec = _DenoiseImageInputs
+    output_spec = _DenoiseImageOutputs
+
+    def outputs(self, given: Any) -> dict[str, Any]:
+        if not given.regressors_file:
+            return {"image_files": []}
+        bold = open_bold(tuple(map(Path, given.bold_files)))
+        keep, design = np.load(given.keep_file), np.load(given.regressors_file)
+        seconds = given.repetition_time
+
+        def clean(values: np.ndarray) -> np.ndarray:
+            return regress(band_pass(values, keep, seconds, given.band_pass), design)
+
+        in_brain = _brain_mask(optional_path(given.mask_file), bold)
+        paths = write_denoised(bold, in_brain, keep, clean, seconds, self._folder)
+        return {"image_files": list(map(str, paths))}
+
+
+def _watched(part: Part, fits: list[MapFit]) -> Iterator[np.ndarray]:
+    """Maps are fitted in the same pass as parcels are averaged."""
+    chunks = part.chunks()
+    for fit in fits:
+        chunks = fit.watching(chunks)
+    return chunks
 
 
 def _brain_mask(path: Path | None, bold: Bold) -> np.ndarray:

@@ -38,6 +38,7 @@ class Job:
     atlases: tuple[str, ...]  # names or paths, from the coarsest to the finest
     atlas_dir: Path | None
     denoising: Denoising
+    write_bold: bool = False
     lesion: LesionSources | None = None  # None for the job that denoises
 
     @property
@@ -80,6 +81,7 @@ def plan_jobs(
             settings={
                 **vars(settings.denoising),
                 "atlases": checksums,
+                "write_bold": settings.write_bold,
                 "simulated": common.simulated,
             },
             inputs={person: states},
@@ -93,16 +95,21 @@ def plan_jobs(
                 tuple(atlases),
                 settings.atlas_dir,
                 settings.denoising,
+                settings.write_bold,
             )
         )
-        if search.found:
+        if search.found and search.found.masks:
             masks = [source_name(mask.path) for mask in search.found.masks]
             record = replace(
                 common,
                 step="lesion",
                 settings={"atlases": checksums, "lesions": search.folder},
                 inputs={person: search.found.states()},
-                details={"MaskFolder": search.folder, "Masks": masks},
+                details={
+                    "MaskFolder": search.folder,
+                    "Masks": masks,
+                    "MaskValues": search.found.values,
+                },
             )
             place = lesion_place(settings.output_dir, run.entities)
             jobs.append(

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bids_app.atlases.stored import store_atlas
+from bids_app.cohort.lesion_masks import describe_masks, describe_searches
 from bids_app.cohort.signature import signature
 from bids_app.errors import InputError
 from bids_app.io.filters import selected_subjects
@@ -33,8 +34,10 @@ OPTIONS = (
     *field_names(Denoising),
     *(
         "atlases",
+        "write_bold",
         "atlas_dir",
         "lesions",
+        "lesion_values",
         "model",
         "nprocs",
         "mem_mb",
@@ -70,6 +73,7 @@ def run(settings: Settings) -> int:
         for atlas in work.atlases.values():
             store_atlas(settings.output_dir, atlas)
     notes = retire_stale_results(work, outcomes, settings) if is_rerun else []
+    notes += _describe_lesions(work, outcomes)
     if scorer:
         outcomes |= scorer.score_each(work.subjects_with_runs)
     if is_rerun:
@@ -110,6 +114,26 @@ def _run_jobs(work: Work, settings: Settings) -> dict[str, Outcome]:
             ):
                 outcomes[job.name] = outcome
     return outcomes
+
+
+def _describe_lesions(work: Work, outcomes: dict[str, Outcome]) -> list[str]:
+    used = {
+        f"sub-{job.run.subject}": [
+            mask.path
+            for mask in job.lesion.for_run(
+                job.run.entities.get("ses"), job.run.entities["space"]
+            )
+        ]
+        for job in work.jobs
+        if job.lesion and outcomes[job.name].status != "failed"
+    }
+    notes = [*describe_masks(used), *describe_searches(work.lesions)]
+    if any(search.found and search.found.parcels for search in work.lesions.values()):
+        notes.append(
+            "Lesions that are lists of parcels need no mapping. Give the group level"
+            " the same --lesions."
+        )
+    return notes
 
 
 def _signatures(

@@ -3,17 +3,24 @@
 Nothing here reads BOLD data whole, or writes.
 """
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from bids_app.atlases.atlas import Atlas
-from bids_app.atlases.catalogue import canonical, default_atlases, load_atlas
+from bids_app.atlases.catalogue import (
+    canonical,
+    default_atlases,
+    load_atlas,
+    refuse_other_template,
+)
 from bids_app.cohort.lesion_masks import MaskSearch, find_lesions
 from bids_app.errors import InputError, UsageError
 from bids_app.io.filters import selected_subjects, split_space
 from bids_app.io.fmriprep import Inventory, find_runs, validate_structure
 from bids_app.io.folders import input_root
+from bids_app.io.names import template_of
 from bids_app.participant.jobs import Job, plan_jobs
 from bids_app.participant.remaining import Remaining
 from bids_app.reports.participant import page_path
@@ -45,7 +52,9 @@ def find_work(settings: Settings) -> Work:
         if inventory.runs
         else {}
     )
-    lesions = find_lesions(root, settings.lesions, subjects, settings.output_dir)
+    lesions = find_lesions(
+        root, settings.lesions, subjects, settings.output_dir, settings.lesion_values
+    )
     jobs = plan_jobs(inventory.runs, root, atlases, lesions, settings)
     return Work(root, subjects, inventory, atlases, lesions, jobs)
 
@@ -76,8 +85,14 @@ def _load_atlases(
     once.
     """
     space = split_space(inventory.space)["space"]
-    names = dict.fromkeys(map(canonical, asked or default_atlases(space)))
+    templates = sorted({template_of(run.entities) for run in inventory.runs})
+    names = dict.fromkeys(
+        canonical(name, templates[0], atlas_dir)
+        for name in asked or default_atlases(space)
+    )
     try:
+        for name, template in itertools.product(names, templates):
+            refuse_other_template(Path(name), template)
         atlases = {name: load_atlas(name, space, atlas_dir) for name in names}
     except InputError as error:
         raise InputError(

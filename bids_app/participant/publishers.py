@@ -9,7 +9,7 @@ import numpy as np
 from bids_app.atlases.atlas import Atlas
 from bids_app.cohort.lesion_mapping import map_lesion
 from bids_app.cohort.lesion_masks import LesionSources
-from bids_app.cohort.signature import describe_denoising
+from bids_app.cohort.signature import KEYS, describe_denoising
 from bids_app.io.files import read_sidecar
 from bids_app.io.names import RunOutputs, parse_name
 from bids_app.participant.interfaces import AtlasInputs, atlases_of
@@ -57,6 +57,7 @@ class _DerivativesInputs(_PublishInputs):
     coverage_files = traits.List(File(exists=True), desc="as from Parcellate")
     regressors_file = File(exists=True, desc="as from BandPass")
     series_files = traits.List(File(exists=True), desc="as from RegressConfounds")
+    image_files = traits.List(File(exists=True), desc="as from DenoiseImage")
 
 
 class WriteDerivatives(Step):
@@ -98,6 +99,7 @@ class WriteDerivatives(Step):
                 series,
                 given.denoising,
                 list(map(Path, given.source_files)),
+                list(map(Path, given.image_files or [])),
             )
             draft.details["ExcludedBecause"] = frames.excluded_because or None
             if series:
@@ -108,11 +110,10 @@ class WriteDerivatives(Step):
 
 
 class _LesionInputs(_PublishInputs):
-    mask_files = traits.List(
-        File(), mandatory=True, desc="one person's masks, under their BIDS names"
-    )
-    anatomy_files = traits.List(
-        File(), desc="their T1w images, transforms and surfaces"
+    lesion = traits.Instance(
+        LesionSources,
+        mandatory=True,
+        desc="one person's masks, scans, transforms and surfaces",
     )
 
 
@@ -125,14 +126,8 @@ class WriteLesion(Step):
     output_spec = _Published
 
     def outputs(self, given: Any) -> dict[str, Any]:
-        masks, anatomy = (
-            tuple(filter(None, (parse_name(Path(path)) for path in paths or [])))
-            for paths in (given.mask_files, given.anatomy_files)
-        )
         atlases = atlases_of(given)
-        lesion = map_lesion(
-            LesionSources(masks, anatomy), given.entities.get("ses"), atlases[-1]
-        )
+        lesion = map_lesion(given.lesion, given.entities, atlases[-1])
         place = lesion_place(Path(given.output_dir), given.entities)
         with publishing(place, given.record) as draft:
             write_lesion(RunOutputs(draft.place.root, given.entities), lesion, atlases)
@@ -143,8 +138,8 @@ class WriteLesion(Step):
 def _keep_other_atlases(
     draft: Draft, record: Record, atlases: Sequence[Atlas], denoising: dict[str, Any]
 ) -> None:
-    """A call adds its atlases to those of earlier calls, so long as the inputs and the
-    denoising are the same.
+    """A call adds to the atlases and the image of earlier calls, so long as the inputs
+    and the denoising are the same.
     """
     if draft.previous is None:
         return
@@ -155,8 +150,11 @@ def _keep_other_atlases(
 
     def still_holds(path: Path) -> bool:
         name = parse_name(path)
-        if name is None or name.get("atlas") in rewritten:
+        if name is None or (
+            name.get("atlas") in rewritten and name.get("desc") != "denoised"
+        ):
             return False
-        return denoising.items() <= read_sidecar(path).get("Settings", {}).items()
+        stated = read_sidecar(path).get("Settings", {})
+        return all(stated.get(key) == denoising.get(key) for key in KEYS.values())
 
     draft.keep(still_holds)

@@ -41,6 +41,7 @@ class ParticipantScorer:
             (atlas for atlas in atlases if atlas.name == model.signature.get("Atlas")),
             atlases[0],
         )
+        own = scoring.atlas_as_in_model(own)
         scoring.check(signature(own, settings.denoising), "What this call would write")
         return cls(settings, scoring)
 

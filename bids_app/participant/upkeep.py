@@ -13,11 +13,12 @@ from bids_app.reports.summary import describe_outdated
 from bids_app.results.places import run_place, subject_places
 from bids_app.results.publishing import withdraw
 from bids_app.results.records import Result, read_results
+from bids_app.results.states import file_state
 from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Settings
 
-# For each subject: which call wrote each of their results, and why it is out of date if
-# it is.
+GROUP_INPUTS = ("_timeseries.tsv", "_overlap.tsv", "_motion.tsv")
+# For each subject: what each of their results holds, and why it is outdated if it is.
 Snapshot = Mapping[str, list[tuple[str, str | None]]]
 
 
@@ -29,7 +30,7 @@ def snapshot(output_dir: Path, subjects: Sequence[str]) -> Snapshot:
         ]
 
     return {
-        subject: [(each.record.call, each.why_outdated) for each in results(subject)]
+        subject: [(_content(each), each.why_outdated) for each in results(subject)]
         for subject in subjects
     }
 
@@ -113,6 +114,12 @@ def check_dependent_results(
         ]
     )
     return describe_outdated([*group_results(output_dir), *scores])
+
+
+def _content(result: Result) -> str:
+    """The state of the tables that the group level reads."""
+    names = sorted(name for name in result.paths if name.endswith(GROUP_INPUTS))
+    return repr([file_state(result.place.root / name) for name in names])
 
 
 def _run_results(output_dir: Path, subject: str) -> list[Result]:

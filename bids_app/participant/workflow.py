@@ -6,6 +6,7 @@ from typing import Any
 from bids_app.participant.interfaces import (
     BandPass,
     Censor,
+    DenoiseImage,
     Parcellate,
     RegressConfounds,
 )
@@ -21,11 +22,7 @@ def build_workflow(job: Job, work_dir: Path) -> Workflow:
     if job.lesion is None:
         workflow.connect(_denoising_connections(job))
         return workflow
-    writer = WriteLesion(
-        mask_files=[str(file.path) for file in job.lesion.masks],
-        anatomy_files=[str(file.path) for file in job.lesion.anatomy],
-        **_publishing_inputs(job),
-    )
+    writer = WriteLesion(lesion=job.lesion, **_publishing_inputs(job))
     workflow.add_nodes([_node("map_lesion", writer)])
     return workflow
 
@@ -43,6 +40,7 @@ def _denoising_connections(job: Job) -> list[tuple[Node, Node, list[tuple[str, s
             band_pass=denoising.band_pass,
             fd_threshold=denoising.fd_threshold,
             dummy_scans=denoising.dummy_scans,
+            motion_band=denoising.motion_band,
             min_time=denoising.min_time,
             min_dof=denoising.min_dof,
         ),
@@ -71,7 +69,7 @@ def _denoising_connections(job: Job) -> list[tuple[Node, Node, list[tuple[str, s
         *("keep_file", "dummy_file", "displacement_file", "regressor_names"),
         *("repetition_time", "degrees_of_freedom", "excluded_because"),
     )
-    return [
+    connections = [
         (censor, parcellate, _alike("keep_file", "excluded_because")),
         (censor, band_pass, _alike("keep_file", "regressors_file", "repetition_time")),
         (parcellate, band_pass, _alike("series_files")),
@@ -81,6 +79,17 @@ def _denoising_connections(job: Job) -> list[tuple[Node, Node, list[tuple[str, s
         (band_pass, write, _alike("regressors_file")),
         (regress, write, _alike("series_files")),
     ]
+    if job.write_bold:
+        step = DenoiseImage(
+            bold_files=bold_files, band_pass=denoising.band_pass, **mask
+        )
+        image = _node("denoise_image", step)
+        connections += [
+            (censor, image, _alike("keep_file", "repetition_time")),
+            (band_pass, image, _alike("regressors_file")),
+            (image, write, _alike("image_files")),
+        ]
+    return connections
 
 
 def _node(name: str, interface: Any) -> Node:

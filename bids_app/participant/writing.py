@@ -9,12 +9,13 @@ import numpy as np
 
 from bids_app.atlases.atlas import Atlas
 from bids_app.cohort.lesion_mapping import Lesion
-from bids_app.cohort.signature import signature
-from bids_app.io.files import write_bytes, write_json
+from bids_app.cohort.signature import describe_denoising, signature
+from bids_app.io.files import sidecar_of, write_bytes, write_json
 from bids_app.io.geometry import Mesh
 from bids_app.io.images import write_image
-from bids_app.io.names import RunOutputs, source_name
+from bids_app.io.names import RunOutputs, parse_name, source_name
 from bids_app.io.outputs import FORMAT_VERSION, write_matrix, write_table
+from bids_app.io.renaming import link_or_copy
 from bids_app.reports.pictures import carpet
 from bids_app.settings import Denoising
 from bids_app.signals.connectivity import pearson
@@ -83,6 +84,7 @@ def write_run(
     series: Sequence[AtlasSeries],
     denoising: Denoising,
     sources: Sequence[Path],
+    images: Sequence[Path],
 ) -> None:
     """Atlases go from the coarsest to the finest. An excluded run has no `series`."""
     shared = {
@@ -100,6 +102,10 @@ def write_run(
         write_bytes(
             outputs.carpet_before,
             carpet(series[0].raw[frames.keep], series[0].atlas.names, frames.keep),
+        )
+    for image in images:
+        _place_image(
+            outputs, image, shared | {"Settings": describe_denoising(denoising)}
         )
     figures = _quality(frames, series)
     sidecar = {
@@ -154,6 +160,19 @@ def write_lesion(outputs: RunOutputs, lesion: Lesion, atlases: Sequence[Atlas]) 
     write_json(outputs.lesion_sidecar, about)
 
 
+def _place_image(outputs: RunOutputs, image: Path, shared: dict[str, Any]) -> None:
+    """`image` is named `[hemi-H_]bold.<extension>`."""
+    name = parse_name(image)
+    side = name.entities if name else {}
+    path = outputs.path(image.name.rpartition("_")[2], desc="denoised", **side)
+    link_or_copy(image, path)
+    about = {
+        "FormatVersion": FORMAT_VERSION,
+        "Description": "The kept frames, denoised.",
+    }
+    write_json(sidecar_of(path), about | shared)
+
+
 def _write_frames(outputs: RunOutputs, frames: Frames, shared: dict[str, Any]) -> None:
     flags = {
         "framewise_displacement": (~frames.keep).astype(int),
@@ -163,8 +182,8 @@ def _write_frames(outputs: RunOutputs, frames: Frames, shared: dict[str, Any]) -
     write_table(outputs.path("outliers.tsv"), flags, about | shared, FRAME_COLUMNS)
     about = {
         "Description": (
-            "fMRIPrep's framewise displacement, in mm, for each frame of the source"
-            " image."
+            "Framewise displacement, in mm, for each frame of the source image:"
+            " fMRIPrep's, unless a motion filter was used."
         )
     }
     write_table(

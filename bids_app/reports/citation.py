@@ -35,6 +35,9 @@ STRATEGY_WORDS = {
         " aCompCor components each from white matter and CSF (Behzadi et al., 2007)"
     ),
 }
+STRATEGY_WORDS["acompcor_gsr"] = (
+    f"{STRATEGY_WORDS['acompcor']}, with the mean white-matter, CSF and global signals"
+)
 # Each is listed when the text cites its key.
 REFERENCES = {
     "Behzadi et al.": (
@@ -141,8 +144,8 @@ def _describe_series(signatures: Sequence[Signature], software: str) -> str:
     )
     if "BandPass" not in used:
         return (
-            f"Time series parcellated with {atlases} by another program were analysed"
-            f" with fcbiotype {software}."
+            f"{used.get('Data', 'time series').capitalize()} parcellated with {atlases}"
+            f" by another program were analysed with fcbiotype {software}."
         )
     dummies = (
         "that fMRIPrep flagged as non-steady-state"
@@ -172,8 +175,9 @@ def _describe_series(signatures: Sequence[Signature], software: str) -> str:
         " (Gorgolewski et al., 2011). Signals were averaged within the parcels of"
         f" {atlases}, over locations in the brain with a finite, varying signal; a"
         f" parcel with under {used['MinCoverage']:.0%} of it covered was set to"
-        f" missing. Frames {dummies}{moved} were censored: trimmed at the ends of a"
-        " run, and linearly interpolated elsewhere. Series were linearly"
+        f" missing. {_describe_motion_filter(used.get('MotionFilter', []))}Frames"
+        f" {dummies}{moved} were censored: trimmed at the ends of a run, and linearly"
+        " interpolated elsewhere. Series were linearly"
         f" detrended{_describe_filter(*used['BandPass'])}, and the censored frames were"
         f" removed. {regression} Connectivity was the Pearson correlation between"
         " parcels."
@@ -189,6 +193,17 @@ def _describe_filter(low: float, high: float) -> str:
         else f"{'high' if low else 'low'}-pass filtered at {low or high:g}"
     )
     return f" and {band} Hz (zero-phase Butterworth, order {ORDER})"
+
+
+def _describe_motion_filter(band: Sequence[float]) -> str:
+    if not band:
+        return ""
+    kind = "notch" if len(band) == 2 else "low-pass"
+    edges = "-".join(f"{edge:g}" for edge in band)
+    return (
+        f"The motion parameters were {kind} filtered at {edges} breaths a minute, and"
+        " their expansions and the framewise displacement were computed anew. "
+    )
 
 
 def _describe_atlas(name: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from bids_app.io.files import reading
 from bids_app.io.outputs import MISSING
 
+GUARD = r"^'(?=[=+@-])"  # what keeps a formula as text in a spreadsheet
 # These stay text even where they look like numbers.
 TEXT_COLUMNS = (
     *("participant_id", "neighbour", "label", "predicted", "site", "target"),
@@ -18,9 +19,13 @@ TEXT_COLUMNS = (
 def read_output(folder: Path, name: str) -> pd.DataFrame:
     with reading(path := folder / f"{name}.tsv"):
         types = dict.fromkeys(TEXT_COLUMNS, str)
-        return pd.read_csv(
+        table = pd.read_csv(
             path, sep="\t", dtype=types, keep_default_na=False, na_values=MISSING
         )
+    texts = table.select_dtypes(exclude=["number", "bool"])
+    return table.assign(
+        **{name: texts[name].str.replace(GUARD, "", regex=True) for name in texts}
+    )
 
 
 def cell(value: object, form: str = ".3f") -> str:

@@ -11,7 +11,8 @@ from typing import Any
 from bids_app.io.files import read_json, read_sidecar
 from bids_app.io.names import parse_name, without
 from bids_app.io.outputs import is_simulated
-from bids_app.results.places import FINDINGS, Place
+from bids_app.io.tables import read_table
+from bids_app.results.places import FINDINGS, RECORD, Place
 from bids_app.results.states import UNKNOWN
 
 RELEASE = "0.1.0"
@@ -112,3 +113,19 @@ def _is_ours(path: Path) -> bool:
 
 def _sizes(place: Place, paths: Iterable[Path]) -> dict[str, int]:
     return {os.path.relpath(path, place.path()): path.stat().st_size for path in paths}
+
+
+def people_of(place: Place) -> dict[str, str]:
+    """Whom a group result of format 1 analysed, with their labels where it has them."""
+    names = ("subtypes.tsv", "patients.tsv", "predictions.tsv")
+    own = [place.path(name) for name in names if place.path(name).exists()][:1]
+    quality = place.root / "group" / "qc.tsv"
+    is_format1 = not quality.with_name(f"qc_{RECORD}").exists()
+    people: dict[str, str] = {}
+    for path in [*filter(Path.exists, [quality] if is_format1 else []), *own]:
+        table = read_table(path)
+        for cells in table.rows:
+            row = dict(zip(table.header, cells, strict=True))
+            if row.get("used") != "no":
+                people.setdefault(row["participant_id"], row.get("label", ""))
+    return people

@@ -1,5 +1,6 @@
 """Choosing the torch device."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -57,6 +58,10 @@ def _why_unusable(device: torch.device) -> str | None:
         )
     if (device.index or 0) >= torch.cuda.device_count():
         return f"only {torch.cuda.device_count()} GPU(s) are visible, numbered from 0"
+    if too_old := why_too_old(
+        torch.cuda.get_device_capability(device), torch.cuda.get_arch_list()
+    ):
+        return too_old
     try:
         rehearse_training(device)
     # Kernels that are compiled on first use fail in many ways.
@@ -64,6 +69,19 @@ def _why_unusable(device: torch.device) -> str | None:
         cause = str(error).partition("\n")[0]
         return f"the GPU cannot train with this build of torch: {cause}"
     return None
+
+
+def why_too_old(capability: tuple[int, int], built_for: list[str]) -> str | None:
+    """`built_for` has names such as sm_75, for compute capability 7.5."""
+    numbers = [re.fullmatch(r"sm_(\d+)(\d)[a-z]?", name) for name in built_for]
+    oldest = min(((int(n[1]), int(n[2])) for n in numbers if n), default=capability)
+    if capability >= oldest:
+        return None
+    return (
+        f"the GPU has compute capability {capability[0]}.{capability[1]}, and this"
+        f" build of torch needs {oldest[0]}.{oldest[1]}; install torch's cu126 build,"
+        " or build the image with --build-arg TORCH=cu126"
+    )
 
 
 def rehearse_training(device: torch.device) -> float:

@@ -1,6 +1,10 @@
 """Lists and counts as they read in a message."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+
+PARTICULARS = re.compile(r"\S*(?:/|sub-)\S*|(?<![\w'])-?\d[\d.]*")
+MOST_NAMES = 40
 
 
 def abridged_list(names: Iterable[str], most: int = 12) -> str:
@@ -21,8 +25,17 @@ def counted(number: int, one: str, many: str | None = None) -> str:
 
 
 def by_reason(reasons: Mapping[str, str]) -> dict[str, str]:
-    """Each reason once, with a list of those that it applies to."""
-    names: dict[str, list[str]] = {}
+    """Each cause once, with a list of those that it applies to.
+
+    Reasons that differ only in the person, their files and figures are one cause, and
+    are given in the words of the first.
+    """
+    causes: dict[str, list[str]] = {}
     for name, reason in sorted(reasons.items()):
-        names.setdefault(reason, []).append(name)
-    return {reason: abridged_list(own) for reason, own in names.items()}
+        causes.setdefault(PARTICULARS.sub("", reason), []).append(name)
+    grouped = {}
+    for first, *others in causes.values():
+        is_example = any(reasons[name] != reasons[first] for name in others)
+        reason = f"as for {first}, " * is_example + reasons[first]
+        grouped[reason] = abridged_list([first, *others], MOST_NAMES)
+    return grouped

@@ -1,5 +1,6 @@
 """Confound strategies, and which frames to keep."""
 
+import fnmatch
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +13,8 @@ MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 TISSUE = ("white_matter", "csf")
 GLOBAL = ("global_signal",)
 COMPONENTS_PER_TISSUE = 5
+# fMRIPrep leaves these out of a run that needs none.
+OPTIONAL = ("motion_outlier00", "non_steady_state_outlier00", "cosine00")
 COSINE_CUTOFF_HZ = 1 / 128  # fMRIPrep's high-pass before CompCor
 
 
@@ -23,13 +26,15 @@ def _expanded(names: Sequence[str]) -> tuple[str, ...]:
     )
 
 
+_WITH_DERIVATIVES = MOTION + tuple(f"{name}_derivative1" for name in MOTION)
 STRATEGIES: dict[str, tuple[str, ...]] = {
     "8p": MOTION + TISSUE,
     "9p": MOTION + TISSUE + GLOBAL,
     "24p": _expanded(MOTION),
     "27p": _expanded(MOTION) + TISSUE + GLOBAL,
     "36p": _expanded(MOTION + TISSUE + GLOBAL),
-    "acompcor": MOTION + tuple(f"{name}_derivative1" for name in MOTION),
+    "acompcor": _WITH_DERIVATIVES,
+    "acompcor_gsr": _WITH_DERIVATIVES + TISSUE + GLOBAL,
     "none": (),
 }
 
@@ -46,8 +51,8 @@ def regressor_names(
     """
     names: list[str] = []
     for item in request:
-        names += STRATEGIES.get(item.lower(), (item,))
-        if item.lower() == "acompcor":
+        names += STRATEGIES.get(item.lower(), _matching(item, columns))
+        if uses_components(item):
             names += _anatomical_components(
                 columns, components, "WM"
             ) + _anatomical_components(columns, components, "CSF")
@@ -57,6 +62,25 @@ def regressor_names(
                     name for name in columns if re.fullmatch(r"cosine_?\d+", name)
                 ]
     return list(dict.fromkeys(names))
+
+
+def uses_components(item: str) -> bool:
+    return item.lower() in ("acompcor", "acompcor_gsr")
+
+
+def _matching(item: str, columns: Sequence[str]) -> list[str]:
+    """The columns that a pattern fits. One that fits none stays, to be reported."""
+    if not set(item) & set("*?["):
+        return [item]
+    may_be_absent = fnmatch.filter(OPTIONAL, item.lower())
+    return fnmatch.filter(columns, item.lower()) or ([] if may_be_absent else [item])
+
+
+def motion_columns(motion: np.ndarray) -> dict[str, np.ndarray]:
+    """fMRIPrep's 24 motion columns, from frames x 6 parameters."""
+    steps = np.diff(motion, axis=0, prepend=motion[:1])
+    terms = np.stack([motion, steps, motion**2, steps**2], axis=2)
+    return dict(zip(STRATEGIES["24p"], terms.reshape(len(motion), -1).T, strict=True))
 
 
 def _anatomical_components(

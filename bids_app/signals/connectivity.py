@@ -57,3 +57,15 @@ def fisher_connectome(runs: Sequence[np.ndarray]) -> np.ndarray:
         frames = frames + present.astype(z.dtype) * len(run)
     with np.errstate(invalid="ignore"):
         return total / frames
+
+
+def series_with(correlations: np.ndarray, min_frames: int = 24) -> np.ndarray:
+    """Standardised series with these correlations, or the nearest that are possible.
+
+    They stand in for a matrix wherever only correlations are used. Their frames are no
+    points in time.
+    """
+    values, vectors = np.linalg.eigh(correlations)
+    root = (vectors * np.sqrt(values.clip(min=0))) @ vectors.T
+    repeats = -(-min_frames // (2 * len(root)))
+    return standardise(np.tile(np.vstack([root, -root]), (repeats, 1)))

@@ -48,6 +48,11 @@ def band_pass(
     return (_butterworth(filled, repetition_time, *band) if any(band) else filled)[kept]
 
 
+def outlasts_detrending(signals: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """For each column, whether it is more than a straight line at the kept frames."""
+    return np.asarray(band_pass(signals, keep, 1.0, (0, 0)).any(axis=0))
+
+
 def _interpolate(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
     position = np.interp(np.arange(frames[-1] + 1), frames, np.arange(len(frames)))
     before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
@@ -59,7 +64,11 @@ def _interpolate(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
 def _detrend(values: np.ndarray) -> np.ndarray:
     time = np.arange(len(values)) - (len(values) - 1) / 2
     centred = values - values.mean(axis=0)
-    return centred - np.outer(time, time @ centred / max(time @ time, 1e-12))
+    rest = centred - np.outer(time, time @ centred / max(time @ time, 1e-12))
+    # Of a constant or a trend only rounding is left, which regression would scale up.
+    rounding = 1e-5 * np.ptp(values, axis=0) + 1e-12 * np.abs(values[0])
+    rest[:, np.ptp(rest, axis=0) <= rounding] = 0
+    return rest
 
 
 def _butterworth(

@@ -85,5 +85,6 @@ def test_a_fit_does_not_depend_on_its_batch(seed):
         np.testing.assert_allclose(
             together[~rows, 2],
             batched(features[rows], labels[rows, 2], features[~rows]),
+            atol=1e-5,  # rounding decides between stumps of almost no weight
         )
         assert np.isnan(together[rows]).all()

@@ -284,17 +284,17 @@ def test_ungrouped_classes_are_explained_and_a_rerun_leaves_nothing_stale(
         / f"{centre.tiny}_stat-z_desc-patch9_statmap.nii.gz"
     ).touch()
     assert centre.run(out, "--biotypes", 1) == 0
-    assert "outcome is not predicted: it has 5 classes" in " ".join(
-        capsys.readouterr().out.split()
-    )
-    assert read(out / "group" / "biotyping" / "metrics.tsv").empty
+    said = " ".join(capsys.readouterr().out.split())
+    assert "histology is not predicted: it has 3 classes" in said
+    assert "Seizure freedom is predicted. outcome: Engel classes: free" in said
+    assert set(read(out / "group/biotyping/metrics.tsv").target) == {"outcome"}
     assert set(read(out / "group" / "biotyping" / "patches.tsv")["biotype"]) == {1}
     assert own.exists()
     assert len(list(out.glob("sub-*/func/*_statmap.nii.gz"))) == 1 + len(
         read(out / "group/biotyping/patches.tsv")
     )
-    assert centre.run(out, "--biotype-targets", "outcome") == 1
-    assert "--recode outcome:" in capsys.readouterr().err
+    assert centre.run(out, "--biotype-targets", "histology") == 1
+    assert "--recode histology:" in capsys.readouterr().err
 
 
 def test_scans_from_before_and_after_surgery_are_never_pooled(centre, tmp_path, capsys):

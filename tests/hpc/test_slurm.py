@@ -317,3 +317,17 @@ def test_help_imports_nothing_heavy():
         " sys.exit('numpy' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("option", "replaced"),
+    [
+        ("--sbatch=--mem-per-cpu=4G", "--mem="),
+        ("--group-mem=none", "--mem="),
+        ("--group-sbatch=--gpus=1", "--gres"),
+    ],
+)
+def test_the_users_choice_for_sbatch_replaces_ours(slurm, out, option, replaced):
+    assert slurm("--gpu", option)[0] == 0
+    script = newest(out, "group.sbatch").read_text()
+    assert f"#SBATCH {replaced}" not in script and "#SBATCH --time" in script

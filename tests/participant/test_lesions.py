@@ -130,6 +130,8 @@ def test_a_t1w_mask_is_warped_as_itk_warps_it(tree, participant, out, several_sc
                     f"sub-01_run-{run}_from-orig_to-T1w_mode-image_xfm.txt", "anat"
                 ),
             )
+            scan = tree.path(f"sub-01_run-{run}_T1w.nii.gz", "anat")
+            save_volume(scan, np.zeros(T1_SHAPE, np.uint8), T1_AFFINE)
         warp = sitk.CompositeTransform([rigid((5, 3, -4)), warp])
     mask = add_mask(
         tree, ball(carried(warp, CENTRE)[0]), "_run-2" if several_scans else ""

@@ -124,3 +124,24 @@ def test_arguments_from_a_file_are_recorded_as_if_typed(tmp_path, capsys):
     with pytest.raises(SystemExit):
         parse_settings([*call, f"@{ids}.gone"])
     assert "ids.txt.gone does not exist" in capsys.readouterr().err
+
+
+def test_flags_of_fmriprep_and_xcp_d_work_or_point_to_ours(capsys):
+    call = ["in", "out", "participant"]
+    theirs = [
+        "--task_id",
+        "rest",
+        "--nuisance-regressors=36P",
+        "--mem",
+        "16GB",
+        "--notrack",
+    ]
+    ours = ["--task", "rest", "--confounds", "36P", "--mem-mb", "16000"]
+    assert parse_settings([*call, *theirs]) == parse_settings([*call, *ours])
+    for flag, instead in [
+        ("--mem-gb", "--mem-mb 16G"),
+        ("--omp-nthreads", "--nprocs limits"),
+    ]:
+        with pytest.raises(SystemExit):
+            parse_settings([*call, flag, "4"])
+        assert instead in capsys.readouterr().err

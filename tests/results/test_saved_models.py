@@ -152,5 +152,7 @@ def test_models_pass_between_the_command_and_python(study, tmp_path):
     assert study.group("--model", tmp_path / "own").status == 0
     assert_allclose(
         read(scores / "predictions.tsv").probability,
-        own.predict_proba(outputs.sample())[:, 1],
+        own.predict_proba(outputs.sample())[:, 0],
     )
+    with pytest.raises(InputError, match="save_model did not write"):
+        save_model(own, study.result, outputs, "diagnosis")

@@ -14,7 +14,10 @@ from bids_app.settings import Sources, TableOptions
 from tests.builders import (
     LABELS,
     PARCELS,
+    SHAPE,
+    confounds_table,
     contents,
+    noise,
     one,
     read,
     save_volume,
@@ -349,3 +352,34 @@ def test_a_damaged_series_is_left_out_by_name(study, cut):
         and study.analysed == EVERYONE - {"sub-2"}
     )
     assert "1 run(s) done" in study.participant().text and study.group().status == 0
+
+
+def test_an_excluded_session_still_counts_as_one_that_may_precede_surgery(study):
+    for session, moved in [("pre", range(0, 80, 2)), ("post", ())]:
+        data, table = (
+            noise(*SHAPE, 80, seed=len(session) + 50),
+            confounds_table(80, moved),
+        )
+        study.tree.volume(f"sub-9_ses-{session}_task-rest", data, confounds=table)
+    study.diagnoses["sub-9"] = "case"
+    study.save_table()
+    study.mask("sub-9", 1)
+    assert "1 excluded" in study.participant().text
+    result = study.group("--analyses", "biotyping")
+    assert result.status == 2 and "sub-9 (post, pre)" in result.text
+    assert (
+        "several sessions"
+        not in study.group("--analyses", "biotyping", "--session-label", "post").text
+    )
+
+
+def test_scores_say_that_their_model_is_out_of_date(study, tmp_path):
+    study.group()
+    study.scan("sub-1", seed=99)
+    study.participant()
+    result = study.participant(
+        "--participant-label", 1, "--model", study.result, out=tmp_path / "new"
+    )
+    assert result.status == 0 and "is out of date. Its inputs have changed" in " ".join(
+        result.text.split()
+    )

@@ -126,3 +126,19 @@ def test_the_participant_level_replaces_stored_derivatives_with_the_same_series(
     for path in out.glob("sub-*/func/*_timeseries.tsv"):
         stored = STORED / "format-1" / "derivatives" / path.relative_to(out)
         np.testing.assert_allclose(read(path), read(stored), atol=1e-4)
+
+
+def test_stored_results_are_outdated_by_another_diagnosis(study, fcbiotype, out):
+    table = read(study.root / "participants.tsv")
+    table.loc[1, "diagnosis"] = "case"
+    write(table, study.root / "participants.tsv")
+    assert not load_outputs(out, bids_dir=study.root).results
+    assert (
+        "table (sub-02)" in fcbiotype(study.root, out, "group", "--reports-only").text
+    )
+
+
+def test_a_stored_lesion_goes_with_its_mask(study, participant, out):
+    (mask,) = study.root.rglob("*_roi.nii.gz")
+    mask.rename(study.path(mask.name.replace("sub-01", "sub-02"), "anat"))
+    assert "Removed the lesion maps of sub-01" in participant().text

@@ -177,10 +177,9 @@ def test_hemispheres_numbered_alike_against_a_table_of_both_are_refused(tmp_path
 @pytest.mark.parametrize(
     ("scale", "table", "cause"),
     [
-        (1, None, "needs a table"),
         (1, {"index": [1, 2, 3], "name": PARCELS[:3]}, r"does not list \(4\)"),
         (1, {"index": [1, 2, 3, 3], "name": PARCELS}, "line 5"),
-        (1, {"number": [1, 2, 3, 4], "name": PARCELS}, "no column 'index'"),
+        (1, {"index": [1, 2, 3, 4], "size": [9] * 4}, "no column 'name'"),
         (0.7, {"index": [1, 2, 3, 4], "name": PARCELS}, "not whole numbers"),
     ],
 )

@@ -145,6 +145,11 @@ def test_a_gpu_that_cannot_train_is_passed_over_with_the_cause(monkeypatch, capf
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(device, "rehearse_training", fail)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_100"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 0))
+    assert choose_device("auto").type == "cpu"
+    assert "needs 7.5; install torch's cu126 build" in capfd.readouterr().err
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
     assert choose_device("auto").type == "cpu"
     assert "Failed to find C compiler" in capfd.readouterr().err
 

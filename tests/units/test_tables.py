@@ -75,10 +75,12 @@ def test_line_breaks_in_cells_and_odd_spellings_change_nothing(tmp_path):
     rows[1][2], rows[2][2] = "Control.", "\uff21\uff24\uff28\uff24"
     table = load(tmp_path, joined(rows))
     assert table.labels("diagnosis").tolist() == ["Control.", "ADHD", "ADHD", "ADHD"]
-    assert (
-        table.controls().tolist() == [True, False, False, False]
-        and not table.without_data
-    )
+    assert table.controls().tolist() == [
+        True,
+        False,
+        False,
+        False,
+    ] and table.listed == set(PEOPLE)
 
 
 @pytest.mark.parametrize(
@@ -95,9 +97,9 @@ def test_line_breaks_in_cells_and_odd_spellings_change_nothing(tmp_path):
         (["", "ADHD", "M", "3"], PEOPLE, "line 6: the row has no participant_id"),
         (["sub-05", "ADHD", "M", "3", "4"], PEOPLE, "line 6: 5 values under 4"),
         (
-            ["sub-05", "ADHD", "M", "pending"],
+            ["sub-05", "ADHD", "M", "adult"],
             [*PEOPLE, "sub-05"],
-            "line 6: 'pending' in column 'age' is not a number",
+            "line 6: 'adult' in column 'age' is not a number",
         ),
         (
             ["sub-05", "ADHD", "M", "1,234"],
@@ -113,7 +115,7 @@ def test_an_ambiguous_table_is_refused_with_its_line(tmp_path, row, people, caus
 
 def test_rows_without_data_and_data_without_rows(tmp_path):
     table = load(tmp_path, joined(CLEAN), ["sub-01", "sub-09"])
-    assert table.without_data == ("sub-02", "sub-03", "sub-04")
+    assert table.listed == set(PEOPLE)
     assert table.labels("diagnosis").isna().tolist() == [False, True]
     with pytest.raises(UsageError, match=r"no column 'iq'.*diagnosis, sex, age"):
         table.labels("iq")

@@ -53,10 +53,10 @@ class Biotyping:
         if not lesion_inputs(survey, atlas):
             where = survey.sources.lesions or survey.root
             return (
-                f"nobody has a lesion mask ({PATTERN}) in {where}. --lesions DIR says"
+                f"nobody has a lesion mask ({PATTERN}) in {where}. --lesions PATH says"
                 " where they are."
             )
-        if survey.participants.table is None:
+        if survey.participants.path is None:
             return (
                 f"{survey.root} has no participants.tsv to say who the controls are."
                 " Give it with --participants FILE."

@@ -16,6 +16,7 @@ from bids_app.biotyping.profiler import LesionProfiler, require_controls
 from bids_app.cohort.participants import Participants
 from bids_app.cohort.people import Person
 from bids_app.cohort.study import Study
+from bids_app.cohort.table_description import describe_column
 from bids_app.cohort.targets import Target
 from bids_app.errors import InputError, TooFewError, UsageError
 from bids_app.estimators import CovariateEncoder
@@ -114,7 +115,7 @@ def list_left_out(left_out: dict[str, str]) -> str:
 
 
 def usual_frames(people: Sequence[Person]) -> float:
-    return float(np.median([sum(map(len, person.runs)) for person in people]))
+    return float(np.median([person.frames for person in people]))
 
 
 def _split_people(study: Study) -> tuple[list[Person], list[Person], dict[str, str]]:
@@ -259,6 +260,12 @@ def find_targets(
     """
     targets, notes = [], []
     for name in asked or filter(participants.has, DEFAULT_TARGETS):
+        grouped = participants.of(ids).with_seizure_freedom(name)
+        if grouped.options != participants.options:
+            notes.append(
+                f"Seizure freedom is predicted. {describe_column(grouped, name)}."
+            )
+            participants = grouped.of(participants.people)
         labels = participants.labels(name)[ids]
         if problem := _target_problem(name, labels):
             if asked:

@@ -17,6 +17,7 @@ from bids_app.analyses.classification.inputs import (
     Options,
     People,
     choose_models,
+    describe_absent_models,
     find_target,
     training_people,
 )
@@ -135,14 +136,16 @@ class _Run:
             title=f"Classification of {target.column}",
             sentences=[
                 design,
+                *describe_absent_models(self.options, self.people.sample),
                 *text.describe_scores(tables["summary"], evidence, self.models[0]),
                 *text.describe_population(
-                    tables["similarity"], tables["subtype_tests"]
+                    tables.get("similarity"), tables["subtype_tests"]
                 ),
             ],
             table=text.summary_rows(tables["summary"]),
             left_out=self.people.left_out,
-            methods=text.describe_methods(design, self.models, self.options),
+            methods=text.describe_methods(design, self.models, self.options)
+            + f" {self._population_methods}",
             references=[text.REFERENCE],
         )
 
@@ -212,15 +215,19 @@ class _Run:
         return Findings(
             title="Population graph",
             sentences=[
-                text.why_no_target(has_table=self.study.participants.table is not None),
+                text.why_no_target(has_table=self.study.participants.path is not None),
                 *text.describe_population(
-                    tables["similarity"], tables["subtype_tests"]
+                    tables.get("similarity"), tables["subtype_tests"]
                 ),
             ],
             left_out=self.people.left_out,
-            methods=text.POPULATION_METHODS,
+            methods=self._population_methods,
             references=[text.REFERENCE],
         )
+
+    @property
+    def _population_methods(self) -> str:
+        return text.population_methods(has_frames=self.people.sample.has_frames)
 
     def _new_model(self, name: str) -> Model:
         return make_model(
@@ -229,8 +236,10 @@ class _Run:
 
     def _label_free_encoder(self) -> Any:
         """The encoder of the first model that has one, or else that of cgl-plus, fitted
-        on everyone.
+        on everyone. Matrices have none.
         """
+        if not self.people.sample.has_frames:
+            return None
         return self._new_model(_first_with_encoder(self.models)).encoder.fit(
             self.people.sample
         )

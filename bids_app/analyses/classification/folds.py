@@ -38,7 +38,8 @@ def folds_of(target: Target, sample: Sample, options: Options) -> list[Fold]:
             options.seed,
         )
     except InputError as error:
-        raise InputError(f"{error} Use --cv stratified, with more --folds.") from None
+        remedy = "Use --cv stratified." if by_site else "Give more --folds."
+        raise InputError(f"{error} {remedy}") from None
 
 
 def predict_folds(

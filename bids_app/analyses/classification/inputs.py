@@ -20,6 +20,7 @@ from bids_app.cohort.study import Study
 from bids_app.cohort.targets import Target
 from bids_app.errors import InputError, TooFewError, UsageError
 from bids_app.evaluation.comparison import POOLED
+from bids_app.runtime.wording import spoken_list
 
 MIN_PEOPLE = 2 * MIN_CLASS
 UNKNOWN_SITE = "unknown"
@@ -70,7 +71,10 @@ def sample_of(
 ) -> Sample:
     ids = [person.id for person in people]
     return Sample(
-        scans=[Scan(person.runs, person.amplitudes or None) for person in people],
+        scans=[
+            Scan(person.runs, person.amplitudes or None, person.has_frames)
+            for person in people
+        ],
         covariates=covariates.loc[ids],
         sites=_sites(participants, ids),
         motion=_motion(people),
@@ -149,6 +153,21 @@ def choose_models(options: Options, sample: Sample) -> list[str]:
     return list(options.models) or defaults
 
 
+def describe_absent_models(options: Options, sample: Sample) -> list[str]:
+    if sample.has_frames or options.models:
+        return []
+    absent = [
+        name
+        for name, each in MODELS.items()
+        if each.default and each.model.encoder is not None
+    ]
+    return [
+        f"{spoken_list(absent)} are left out: they learn from windows of time series,"
+        " and there are only matrices. --models may also name dgc, population-gcn, mlp"
+        " and knn."
+    ]
+
+
 def check_model_names(names: Sequence[str]) -> None:
     if unknown := [name for name in names if name not in whole_models()]:
         raise UsageError(
@@ -159,6 +178,11 @@ def check_model_names(names: Sequence[str]) -> None:
 
 def _lacks(name: str, options: Options, sample: Sample) -> str | None:
     recipe = MODELS[name]
+    if recipe.model.encoder is not None and not sample.has_frames:
+        return (
+            "time series, since it learns from windows of them, and there are only"
+            " matrices"
+        )
     if recipe.baseline and recipe.covariates and not options.covariates:
         return "--covariates"
     if (

@@ -184,6 +184,7 @@ def parcel_bars(
         axes.invert_yaxis()
     left.set_xlabel("Mean absolute correlation")
     right.set_xlabel("Correlation")
+    right.set_visible(len(amplitudes) > 0)  # matrices have none
 
 
 def _scatter_groups(axes: Axes, places: pd.DataFrame, groups: pd.Series) -> None:

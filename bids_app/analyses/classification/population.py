@@ -26,19 +26,21 @@ def describe_population(
     """Tables by name.
 
     `labels` are class names or None, and `final` the final model's last layer.
+    With no `encoder`, people are embedded by their raw connectivity.
     """
     announce("Describing the population.")
     ids, sample = people.ids, people.sample
-    embeddings = encoder.transform(sample)
-    spaces = {
-        "raw": ConnectomeFeatures().fit(sample).transform(sample),
-        "contrastive": embeddings,
-    }
+    embeddings = ConnectomeFeatures().fit(sample).transform(sample)
+    spaces, of_halves = {"raw": embeddings}, {}
+    if encoder is not None:
+        embeddings = spaces["contrastive"] = encoder.transform(sample)
+        of_halves["similarity"] = _with_ids(
+            half_scan_similarity(sample, encoder, seed), ids
+        )
     spaces |= {} if final is None else {"final": final}
     numbers = pd.DataFrame(embeddings).rename(
         columns=lambda column: f"embedding_{column + 1}"
     )
-    similarity = half_scan_similarity(sample, encoder, seed)
     return {
         "embeddings": pd.concat(
             [pd.Series(ids, name="participant_id"), numbers], axis=1
@@ -49,7 +51,7 @@ def describe_population(
         "layout": pd.concat(
             _layout(ids, name, features, seed) for name, features in spaces.items()
         ),
-        "similarity": _with_ids(similarity, ids),
+        **of_halves,
         **_subtypes(people, labels, embeddings, seed),
     }
 

@@ -136,13 +136,7 @@ def _population(folder: Path) -> Blocks:
     )
     colourings = _colourings(people.set_index("participant_id"))
     return [
-        draw(
-            partial(plots.similarity, read_output(folder, "similarity")),
-            "Similarity of half a scan to the same person's other half, and to another"
-            " person's, for people the encoder was not trained on. A good encoder"
-            " separates the two.",
-            (9, 2.8),
-        ),
+        *_similarity(folder),
         draw(
             partial(plots.population, layout, edges[edges["rank"] <= 2], colourings),
             "The population graph, each person joined to their two nearest others,"
@@ -151,6 +145,23 @@ def _population(folder: Path) -> Blocks:
             (9, 0.4 + 2.6 * len(colourings)),
         ),
         _subtype_table(read_output(folder, "subtype_tests")),
+    ]
+
+
+def _similarity(folder: Path) -> Blocks:
+    if not (folder / "similarity.tsv").exists():  # matrices have no halves
+        return []
+    caption = (
+        "Similarity of half a scan to the same person's other half, and to another"
+        " person's, for people the encoder was not trained on. A good encoder"
+        " separates the two."
+    )
+    return [
+        draw(
+            partial(plots.similarity, read_output(folder, "similarity")),
+            caption,
+            (9, 2.8),
+        )
     ]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from bids_app.analyses.classification import text
@@ -63,7 +62,7 @@ class ClassificationScorer:
                 f"{who} has {why}" for who, why in people.left_out.items()
             )
             raise InputError(f"Nobody can be scored: {reasons}")
-        positive_last = np.searchsorted(model.classes_, model.numbered_classes_)
+        positive_last = [list(map(str, model.classes_)).index(each) for each in classes]
         probabilities = model.predict_proba(people.sample)[:, positive_last]
         table = prediction_table(people.ids, classes, probabilities, model=name)
         context = {

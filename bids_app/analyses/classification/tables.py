@@ -140,11 +140,13 @@ def _ranked(
         },
         "amplitude": {"parcel": names, "correlation": amplitudes},
     }
+    if not cohort.people[0].has_frames:
+        del kinds["amplitude"]
     tables = [
         pd.DataFrame({"label": label, "kind": kind, **columns})
         for kind, columns in kinds.items()
     ]
-    for table in (tables[0], tables[2]):
+    for table in tables[::2]:
         table["importance"] = table.correlation.abs()
     return pd.concat(
         table.sort_values("importance", ascending=False, kind="stable")

@@ -32,8 +32,8 @@ REFERENCE = (
     " Population-based fMRI Classification."
     " https://github.com/xuesongwang/Contrastive-Functional-Connectivity-Graph-Learning"
 )
-POPULATION_METHODS = (
-    "A contrastive graph encoder was trained on everyone without labels. Subtypes were"
+SUBTYPE_METHODS = (
+    "Subtypes were"
     " sought within each class by k-means (k = 2 to 5) on the embedding's 10 leading"
     " components, and kept only where they were tighter than those of Gaussian clouds"
     " of the same covariance (p <= 0.05) and stable under resampling (adjusted Rand"
@@ -103,18 +103,22 @@ def describe_scores(summary: pd.DataFrame, evidence: Evidence, model: str) -> li
     return sentences + ([f"In the table, {', and '.join(parts)}."] if parts else [])
 
 
-def describe_population(similarity: pd.DataFrame, tests: pd.DataFrame) -> list[str]:
+def describe_population(
+    similarity: pd.DataFrame | None, tests: pd.DataFrame
+) -> list[str]:
+    split = [_subtypes(row) for _, row in tests[tests.subtypes > 1].iterrows()]
+    subtypes = split or ["There is no evidence of stable subtypes."]
+    if similarity is None:
+        return subtypes
     found = similarity.groupby("features").identified.mean()
-    sentences = [
-        f"Among {similarity.participant_id.nunique()} people new to the encoder, half a"
-        f" scan picked out its other half for {found['contrastive']:.0%} by the"
-        f" contrastive embedding, and {found['raw']:.0%} by raw connectivity."
+    return [
+        (
+            f"Among {similarity.participant_id.nunique()} people new to the encoder,"
+            f" half a scan picked out its other half for {found['contrastive']:.0%} by"
+            f" the contrastive embedding, and {found['raw']:.0%} by raw connectivity."
+        ),
+        *subtypes,
     ]
-    split = tests[tests.subtypes > 1]
-    return sentences + (
-        [_subtypes(row) for _, row in split.iterrows()]
-        or ["There is no evidence of stable subtypes."]
-    )
 
 
 def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
@@ -159,7 +163,19 @@ def describe_methods(design: str, models: Sequence[str], options: Options) -> st
         f" fold's training people alone (seed {options.seed}). Intervals, and paired"
         " tests against the best baseline, use the corrected resampled t-test with"
         " Holm's adjustment, and an AUC's standard error was at least Hanley and"
-        f" McNeil's. {POPULATION_METHODS}"
+        " McNeil's."
+    )
+
+
+def population_methods(*, has_frames: bool) -> str:
+    if has_frames:
+        return (
+            "A contrastive graph encoder was trained on everyone without labels."
+            f" {SUBTYPE_METHODS}"
+        )
+    return (
+        "People were embedded by the principal components of their connectivity"
+        f" matrices. {SUBTYPE_METHODS}"
     )
 
 
@@ -180,7 +196,7 @@ def describe_predictions(
 ) -> list[str]:
     """`unknown` is people x covariates, True where the training mean stood in."""
     counts = ", ".join(
-        f"{count} {label}" for label, count in table.predicted.value_counts().items()
+        f"{count} as {label}" for label, count in table.predicted.value_counts().items()
     )
     gaps = [
         f"The covariate {covariate} is missing, or of a category not seen in training,"

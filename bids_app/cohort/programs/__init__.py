@@ -1,6 +1,6 @@
 """The table of programs whose parcel time series are read."""
 
-from bids_app.cohort.programs import fcbiotype, giga_connectome, xcp_d
+from bids_app.cohort.programs import fcbiotype, giga_connectome, halfpipe, xcp_d
 from bids_app.cohort.programs.about import About, Reader
 from bids_app.io.names import BidsFile
 
@@ -8,6 +8,7 @@ from bids_app.io.names import BidsFile
 # of unknown origin.
 PROGRAMS: dict[str, Reader] = {
     "fcbiotype": fcbiotype.describe,
+    "HALFpipe": halfpipe.describe,
     "giga_connectome": giga_connectome.describe,
     "XCP-D": xcp_d.describe,
 }

@@ -1,8 +1,8 @@
 """Series that the participant level wrote."""
 
-from bids_app.cohort.programs.about import About, beside, stated_mean_fd
+from bids_app.cohort.programs.about import About, stated_number
 from bids_app.io.files import read_sidecar, sidecar_of
-from bids_app.io.names import BidsFile
+from bids_app.io.names import BidsFile, stem, without
 from bids_app.io.outputs import check_format_version
 
 
@@ -11,10 +11,11 @@ def describe(file: BidsFile) -> About | None:
     check_format_version(file.path, sidecar)
     if not {"FormatVersion", "Settings"} <= sidecar.keys():
         return None
+    run = stem(without(file.entities, "atlas", "stat"))
     return About(
         settings=sidecar["Settings"],
-        mean_fd=stated_mean_fd(sidecar),
-        outliers=beside(file, "outliers.tsv", "atlas", "stat"),
+        mean_fd=stated_number(sidecar),
+        outliers=(file.path.with_name(f"{run}_outliers.tsv"),),
         sidecars=(sidecar_of(file.path),),
         is_ours=True,
     )
