@@ -116,20 +116,18 @@ def _open_nifti(path: Path) -> Bold:
 
 def _nifti_chunks(path: Path, data: Any) -> Iterator[np.ndarray]:
     voxels, frames = math.prod(data.shape[:3]), data.shape[3]
-    buffer = np.empty(
-        (max(1, CHUNK_BYTES // (voxels * data.dtype.itemsize)), voxels),
-        dtype=data.dtype,
-    )
+    frame_bytes = voxels * data.dtype.itemsize
+    at_once = max(1, CHUNK_BYTES // frame_bytes)
     opener: Any = igzip.open if path.suffix == ".gz" else open
     with reading(path, *IMAGE_ERRORS), opener(path, "rb") as stream:
         stream.read(data.offset)
-        for start in range(0, frames, len(buffer)):
-            chunk = buffer[: frames - start]
-            if stream.readinto(chunk.view(np.uint8).reshape(-1).data) < chunk.nbytes:
+        for start in range(0, frames, at_once):
+            wanted = min(at_once, frames - start) * frame_bytes
+            if len(chunk := stream.read(wanted)) < wanted:
                 raise EOFError(
                     f"it ends before the {frames} frames that its header promises"
                 )
-            yield chunk
+            yield np.frombuffer(chunk, data.dtype).reshape(-1, voxels)
         while stream.read(CHUNK_BYTES):  # gzip's checksum comes after the last frame
             pass
 

@@ -1,16 +1,15 @@
 """Writing a run in its source's format, a frame or a block at a time."""
 
-import base64
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import nibabel as nib
 import numpy as np
+import pybase64
 from isal import igzip, isal_zlib
 
 from bids_app.io.geometry import Mesh
-from bids_app.io.images import open_volume
+from bids_app.io.images import cifti_header, open_volume, write_after_header
 
 GIFTI_START = """<?xml version="1.0" encoding="UTF-8"?>
 <GIFTI Version="1.0" NumberOfDataArrays="{frames}"><MetaData><MD>
@@ -40,22 +39,18 @@ def write_nifti(
         path.open("wb") as file,
         igzip.IGzipFile("", "wb", level, file, mtime=0) if level else file as stream,
     ):
-        _write_after(header, frames, stream)
+        write_after_header(header, frames, stream)
 
 
 def write_cifti(
     path: Path, mesh: Mesh, blocks: Iterable[np.ndarray], count: int, seconds: float
 ) -> None:
     """`blocks` are frames x grayordinates, for consecutive grayordinates."""
-    axes = (nib.cifti2.SeriesAxis(0, seconds, count), mesh.brain_models)
-    described = nib.cifti2.Cifti2Header.from_axes(axes)
-    header = nib.Nifti2Header(endianness="<")
-    header.set_data_dtype("<f4")
-    header.set_data_shape((1, 1, 1, 1, count, len(mesh.keys)))
-    header.set_intent("ConnDenseSeries")
-    header.extensions.append(nib.cifti2.Cifti2Extension.from_bytes(described.to_xml()))
+    header = cifti_header(
+        nib.cifti2.SeriesAxis(0, seconds, count), mesh, "ConnDenseSeries"
+    )
     with path.open("wb") as stream:
-        _write_after(header, (block.T for block in blocks), stream)
+        write_after_header(header, (block.T for block in blocks), stream)
 
 
 def write_gifti(
@@ -66,14 +61,6 @@ def write_gifti(
         stream.write(GIFTI_START.format(frames=count, structure=structure))
         for frame in frames:
             packed = isal_zlib.compress(frame.astype("<f4").tobytes(), 1)
-            data = base64.b64encode(packed).decode()
+            data = pybase64.b64encode_as_string(packed)
             stream.write(GIFTI_FRAME.format(vertices=len(frame), data=data))
         stream.write("</GIFTI>\n")
-
-
-def _write_after(header: Any, arrays: Iterable[np.ndarray], stream: Any) -> None:
-    header.set_slope_inter(1, 0)
-    header["vox_offset"] = 0  # nibabel then puts the data right after the header
-    header.write_to(stream)
-    for array in arrays:
-        stream.write(np.ascontiguousarray(array, dtype="<f4").tobytes())

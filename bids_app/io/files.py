@@ -2,8 +2,8 @@
 absent.
 """
 
-import glob
 import json
+import os
 import secrets
 import zlib
 from collections.abc import Iterator, Mapping
@@ -115,8 +115,9 @@ def write_bytes(path: Path, content: bytes) -> None:
             if draft.exists():
                 draft.unlink()
             raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    for left_by_killed_job in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
-        left_by_killed_job.unlink(missing_ok=True)
+    for name in os.listdir(path.parent):  # noqa: PTH208, as a glob is ten times slower
+        if name.endswith(".part") and name.startswith(f".{path.name}."):
+            path.with_name(name).unlink(missing_ok=True)  # left by a killed job
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """What the user asked for: subjects, a space, and filters on other entities."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,15 @@ OTHER_QUERIES = frozenset(
     {"t1w", "t2w", "flair", "fmap", "sbref", "roi", "dwi", "asl", "pet"}
 )
 NOT_ENTITIES = frozenset({"datatype", "suffix", "extension"})
+
+
+def import_pybids() -> Any:
+    """It is slow to import, and cannot be with no home, as under an unknown user id."""
+    if os.path.expanduser("~") == "~":  # noqa: PTH111
+        os.environ["HOME"] = "/nonexistent"
+    import bids.layout
+
+    return bids.layout
 
 
 def selected_subjects(root: Path, selection: Selection) -> tuple[list[str], list[str]]:
@@ -133,11 +143,9 @@ def _entity_keys() -> dict[str, str]:
     """Each pybids entity name, and each file-name key, to the key: acquisition and acq
     both give acq.
     """
-    from bids.layout import Config
-
     keys = {"cohort": "cohort", "seg": "seg"}
     for config in ("bids", "derivatives"):
-        for name, entity in Config.load(config).entities.items():
+        for name, entity in import_pybids().Config.load(config).entities.items():
             if match := re.search(r"([a-z]+)-(?![9z])", entity.pattern):
                 keys[name.lower()] = keys[match[1]] = match[1]
     return keys

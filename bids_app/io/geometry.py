@@ -93,7 +93,7 @@ class Mesh:
 
     keys: np.ndarray
     vertices: int  # in a whole hemisphere
-    brain_models: Any = None  # nibabel's axis, for CIFTI
+    brain_models: bytes | None = None  # for CIFTI: the XML that lists them
 
     @classmethod
     def of_hemispheres(cls, vertices: int) -> "Mesh":
@@ -106,7 +106,8 @@ class Mesh:
         )
 
     @classmethod
-    def of_cifti(cls, axis: Any) -> "Mesh":
+    def of_cifti(cls, axis: Any, xml: bytes | None = None) -> "Mesh":
+        """From nibabel's axis, whose `xml` is slow to make anew."""
         keys = np.full(len(axis), -1, dtype=np.int64)
         for side, structure in enumerate(CORTEX):
             on_side = axis.name == structure
@@ -123,7 +124,8 @@ class Mesh:
             keys[in_volume] = (half_millimetres @ [2**22, 2**11, 1]).astype(
                 np.int64
             ) + 2 * HEMISPHERE_STRIDE
-        return cls(keys, max(axis.nvertices.values(), default=0), axis)
+        vertices = max(axis.nvertices.values(), default=0)
+        return cls(keys, vertices, xml or axis.to_mapping(1).to_xml())
 
     def is_compatible(self, other: "Mesh") -> bool:
         """Whether vertex numbers mean the same on both.

@@ -3,12 +3,13 @@
 nibabel holds all frames at once: gigabytes for a long fsaverage run.
 """
 
-import base64
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pybase64
 from isal import isal_zlib
 from lxml import etree
 from nibabel.nifti1 import data_type_codes
@@ -17,6 +18,7 @@ from bids_app.errors import InputError
 from bids_app.io.files import reading
 from bids_app.io.images import read_gifti
 
+CHUNK_VALUES = 2**17
 GIFTI_ERRORS: tuple[Any, ...] = (etree.XMLSyntaxError, KeyError, isal_zlib.error)
 
 
@@ -33,11 +35,13 @@ def gifti_frames(path: Path) -> Iterator[np.ndarray]:
     """Yield frames x vertices arrays."""
     frames, vertices = gifti_shape(path)
     with reading(path, *GIFTI_ERRORS):
-        for chunk in _decoded(path):
-            frames -= len(chunk)
-            if frames < 0 or chunk.shape[1] != vertices:
+        arrays, at_once = _decoded(path), max(1, CHUNK_VALUES // max(vertices, 1))
+        while batch := list(itertools.islice(arrays, at_once)):
+            frames -= sum(map(len, batch))
+            if frames < 0 or any(each.shape[1] != vertices for each in batch):
+                frames = -1
                 break
-            yield chunk
+            yield np.concatenate(batch)
         if frames:
             raise ValueError("its arrays are not the ones that its header promises")
 
@@ -52,8 +56,11 @@ def _decoded(path: Path) -> Iterator[np.ndarray]:
             return
         named: Any = data_type_codes.dtype[array.attrib["DataType"]]
         kind = named.newbyteorder(">" if "Big" in array.get("Endian", "") else "<")
-        packed = base64.b64decode(array.findtext("Data") or "")
-        yield np.frombuffer(isal_zlib.decompress(packed), kind)[None]
+        packed = pybase64.b64decode(array.findtext("Data") or "")
+        size = int(array.attrib["Dim0"]) * kind.itemsize
+        yield np.frombuffer(
+            isal_zlib.decompress(packed, bufsize=min(size, 2**24) + 1), kind
+        )[None]
 
 
 def _data_arrays(path: Path) -> Iterator[etree._Element]:

@@ -2,6 +2,8 @@
 vertex.
 """
 
+import io
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from xml.parsers.expat import ExpatError
 import nibabel as nib
 import numpy as np
 from isal import igzip, isal_zlib
+from lxml import etree
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
@@ -24,10 +27,12 @@ IMAGE_ERRORS: tuple[Any, ...] = (
     HeaderDataError,
     WrapStructError,
     ExpatError,
+    etree.XMLSyntaxError,
     isal_zlib.error,
 )
 CIFTI_EXTENSIONS = (".dlabel.nii", ".dscalar.nii", ".dtseries.nii")
 CIFTI_EXTENSION_CODE = 32
+CIFTI_XML = b'<CIFTI Version="2"><Matrix>%b</Matrix></CIFTI>'
 
 
 def open_volume(path: Path) -> tuple[Any, Grid]:
@@ -87,22 +92,64 @@ def open_cifti(path: Path) -> tuple[Any, Mesh, Any]:
             for each in header.extensions
             if each.code == CIFTI_EXTENSION_CODE
         ]
-        axes = _cifti_axes(described[0]) if described else []
-        if len(axes) != 2 or not isinstance(axes[1], nib.cifti2.BrainModelAxis):
+        rows, mesh = _cifti_axes(described[0]) if described else (None, None)
+        if rows is None or mesh is None:
             raise InputError(f"{path} is not a dense CIFTI-2 file.")
-        proxy = nib.arrayproxy.ArrayProxy(path, header, mmap=False).reshape(
-            (len(axes[0]), len(axes[1]))
-        )
-    return axes[0], Mesh.of_cifti(axes[1]), proxy
+        proxy = nib.arrayproxy.ArrayProxy(path, header, mmap=False)
+        return rows, mesh, proxy.reshape((len(rows), len(mesh.keys)))
+
+
+def cifti_header(rows: Any, mesh: Mesh, intent: str) -> Any:
+    """For float32 data, with one of nibabel's axes as `rows`."""
+    assert mesh.brain_models is not None
+    header = nib.Nifti2Header(endianness="<")
+    header.set_data_dtype("<f4")
+    header.set_data_shape((1, 1, 1, 1, len(rows), len(mesh.keys)))
+    header.set_intent(intent)
+    xml = CIFTI_XML % (rows.to_mapping(0).to_xml() + mesh.brain_models)
+    header.extensions.append(nib.nifti1.Nifti1Extension(CIFTI_EXTENSION_CODE, xml))
+    return header
+
+
+def write_after_header(header: Any, arrays: Iterable[np.ndarray], stream: Any) -> None:
+    header.set_slope_inter(1, 0)
+    header["vox_offset"] = 0  # nibabel then puts the data right after the header
+    header.write_to(stream)
+    for array in arrays:
+        stream.write(np.ascontiguousarray(array, dtype="<f4").tobytes())
 
 
 @lru_cache(maxsize=1)
-def _cifti_axes(xml: bytes) -> list[Any]:
-    """Parsing takes as long as reading the data, and a study's runs mostly have the
-    same XML.
+def _cifti_axes(xml: bytes) -> tuple[Any, Mesh | None]:
+    parser = etree.XMLParser(resolve_entities=False, huge_tree=True)
+    maps = etree.fromstring(xml.rstrip(b"\0"), parser).iterfind(
+        "Matrix/MatrixIndicesMap"
+    )
+    by_dimension = {
+        each.get("AppliesToMatrixDimension"): etree.tostring(each, with_tail=False)
+        for each in maps
+    }
+    if by_dimension.keys() != {"0", "1"}:
+        return None, None
+    return _axis(by_dimension["0"], 0), _mesh(by_dimension["1"])
+
+
+@lru_cache(maxsize=2)
+def _mesh(xml: bytes) -> Mesh | None:
+    """Parsing takes as long as reading the data, and a study's files share this
+    part.
     """
-    described = nib.cifti2.Cifti2Extension(CIFTI_EXTENSION_CODE, xml).get_object()
-    return [described.get_axis(number) for number in described.mapped_indices]
+    axis = _axis(xml, 1)
+    return (
+        Mesh.of_cifti(axis, xml)
+        if isinstance(axis, nib.cifti2.BrainModelAxis)
+        else None
+    )
+
+
+def _axis(xml: bytes, dimension: int) -> Any:
+    extension = nib.cifti2.Cifti2Extension(CIFTI_EXTENSION_CODE, CIFTI_XML % xml)
+    return extension.get_object().get_axis(dimension)
 
 
 def read_gifti(path: Path) -> Any:
@@ -126,10 +173,11 @@ def write_image(path_stem: Path, values: np.ndarray, geometry: Geometry) -> list
             )
         }
     elif geometry.brain_models is not None:
-        axes = (nib.cifti2.ScalarAxis([path_stem.name]), geometry.brain_models)
-        cifti = nib.Cifti2Image(values[None].astype(np.float32), axes)
-        cifti.nifti_header.set_intent("ConnDenseScalar")
-        contents = {f"{path_stem.name}.dscalar.nii": cifti.to_bytes()}
+        rows, stream = nib.cifti2.ScalarAxis([path_stem.name]), io.BytesIO()
+        write_after_header(
+            cifti_header(rows, geometry, "ConnDenseScalar"), [values], stream
+        )
+        contents = {f"{path_stem.name}.dscalar.nii": stream.getvalue()}
     else:
         name = parse_name(path_stem.with_name(f"{path_stem.name}.gii"))
         assert name is not None

@@ -1,6 +1,5 @@
 """Finding and filtering a data set's files, and their sidecars, with pybids."""
 
-import os
 import re
 import warnings
 from collections.abc import Sequence
@@ -10,17 +9,12 @@ from typing import Any
 from bids_app.io.filters import (
     INDEX_ENTITIES,
     Filter,
+    import_pybids,
     read_filters,
     refuse_unknown_entity,
 )
 from bids_app.io.names import BidsFile, parse_name
 from bids_app.settings import Selection
-
-if os.path.expanduser("~") == "~":  # noqa: PTH111
-    # pybids cannot be imported with no home, as under an unknown user id.
-    os.environ["HOME"] = "/nonexistent"
-
-from bids.layout import BIDSLayout, BIDSLayoutIndexer, Query
 
 
 class Layout:
@@ -32,6 +26,7 @@ class Layout:
     """
 
     def __init__(self, root: Path, selection: Selection, endings: str) -> None:
+        bids = import_pybids()
         self._filters, self._filter_file = (
             read_filters(selection),
             selection.filter_file,
@@ -44,19 +39,20 @@ class Layout:
             r"^(?:/[^/]+){3}/(?!task-)[^/]+/|^(?:/[^/]+){6}",
             rf"/(?![^/]*(?:{endings})$)[^/]*\.[^/]*$",
         ]
-        indexer = BIDSLayoutIndexer(
+        indexer = bids.BIDSLayoutIndexer(
             ignore=list(map(re.compile, ignored)), index_metadata=False
         )
         config = _config({"sub", *(entity for entity, _ in self._filters)})
         # About the wording of old fMRIPrep's description.
         with warnings.catch_warnings(action="ignore"):
-            self._index = BIDSLayout(
+            self._index = bids.BIDSLayout(
                 root, validate=False, config=[config], indexer=indexer
             )
 
     def files(self) -> list[BidsFile]:
         """Every indexed file of a subject, dangling links among them."""
-        return self._parsed(self._index.get(return_type="filename", sub=Query.REQUIRED))
+        any_label = import_pybids().Query.REQUIRED
+        return self._parsed(self._index.get(return_type="filename", sub=any_label))
 
     def selected(self) -> set[Path]:
         """Those that fit the sessions, tasks and filter file.
@@ -80,7 +76,7 @@ class Layout:
             all_=True,
             suffix=file.suffix,
             extension=".json",
-            sub=[file.get("sub"), Query.NONE],
+            sub=[file.get("sub"), import_pybids().Query.NONE],
         )
         named = {Path(path): _entities(Path(path)) for path in nearest}
         # pybids also offers sidecars that are more specific than the file.
@@ -125,7 +121,8 @@ def _config(entities: set[str]) -> dict[str, Any]:
 
 def _query(wanted: Filter) -> dict[str, list[Any]]:
     entity, labels = wanted
-    special = {None: Query.NONE, "*": Query.REQUIRED}
+    query = import_pybids().Query
+    special = {None: query.NONE, "*": query.REQUIRED}
     return {entity: [special.get(label, label) for label in labels]}
 
 

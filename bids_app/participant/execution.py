@@ -1,8 +1,9 @@
-"""Running the jobs' nipype workflows: each in a process of its own, or all under a
+"""Running the jobs' nipype workflows: in worker processes, or all under a
 nipype plugin.
 """
 
 import logging
+import shutil
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -45,7 +46,9 @@ def execute(
         largest_first = sorted(jobs, key=_size, reverse=True)
         _load_for_workers(largest_first[0], work_dir)
         for job, exit_code in run_apart(
-            partial(_run_alone, work_dir), largest_first, processes
+            partial(_run_alone, work_dir, settings.work_dir is not None),
+            largest_first,
+            processes,
         ):
             yield (
                 job,
@@ -78,8 +81,12 @@ def _load_for_workers(job: Job, work_dir: Path) -> None:
         open_bold(job.run.bold)
 
 
-def _run_alone(work_dir: Path, job: Job) -> None:
+def _run_alone(work_dir: Path, is_kept: bool, job: Job) -> None:
     _run(build_workflow(job, work_dir), "Linear", {})
+    if not is_kept:  # a study's working files could fill the temporary folder
+        for node in (work_dir / job.workflow_name).glob("*/"):
+            if not (node / FAILURE).exists():
+                shutil.rmtree(node, ignore_errors=True)
 
 
 def _outcome(job: Job, work_dir: Path, if_lost: str, *, verbose: bool) -> Outcome:

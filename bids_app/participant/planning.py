@@ -6,6 +6,8 @@ Nothing here reads BOLD data whole, or writes.
 import itertools
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from bids_app.atlases.atlas import Atlas
@@ -24,6 +26,7 @@ from bids_app.io.names import template_of
 from bids_app.participant.jobs import Job, plan_jobs
 from bids_app.participant.remaining import Remaining
 from bids_app.reports.participant import page_path
+from bids_app.runtime.processes import beside
 from bids_app.settings import Settings
 
 
@@ -43,7 +46,7 @@ class Work:
 
 def find_work(settings: Settings) -> Work:
     root = input_root(settings.bids_dir, settings.output_dir, settings.work_dir)
-    inventory = find_runs(root, settings.selection)
+    inventory = _find_runs(root, settings)
     if settings.validate:
         validate_structure(root)
     subjects, _ = selected_subjects(root, settings.selection)
@@ -76,6 +79,16 @@ def remaining_work(settings: Settings) -> Remaining:
     return Remaining(
         work.inventory.space, len(subjects), sorted(unfinished), work.inventory.problems
     )
+
+
+def _find_runs(root: Path, settings: Settings) -> Inventory:
+    """A first call will need the jobs' slow imports, so a second CPU searches
+    meanwhile.
+    """
+    if settings.nprocs < 2 or any(settings.output_dir.glob("sub-*")):
+        return find_runs(root, settings.selection)
+    search = partial(find_runs, root, settings.selection)
+    return beside(search, partial(import_module, "scipy.signal"))
 
 
 def _load_atlases(

@@ -32,7 +32,9 @@ def pearson(series: np.ndarray) -> np.ndarray:
         Pearson's r, or NaN for a parcel that is flat or has a gap.
     """
     scores = standardise(series)
-    return np.clip(scores.T @ scores / len(scores), -1, 1)
+    correlations = scores.T @ scores
+    correlations /= len(scores)
+    return correlations.clip(-1, 1, out=correlations)
 
 
 def fisher_connectome(runs: Sequence[np.ndarray]) -> np.ndarray:

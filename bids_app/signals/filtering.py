@@ -1,5 +1,7 @@
 """Detrending and band-pass filtering around censored frames."""
 
+from functools import cache
+
 import numpy as np
 
 from bids_app.errors import InputError
@@ -55,10 +57,10 @@ def outlasts_detrending(signals: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 def _interpolate(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
     position = np.interp(np.arange(frames[-1] + 1), frames, np.arange(len(frames)))
-    before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
-    return values[before] + (position - before)[:, None] * (
-        values[after] - values[before]
-    )
+    filled, gaps = values[position.astype(int)], np.flatnonzero(position % 1)
+    after = values[position[gaps].astype(int) + 1]
+    filled[gaps] += position[gaps, None] % 1 * (after - filled[gaps])
+    return filled
 
 
 def _detrend(values: np.ndarray) -> np.ndarray:
@@ -77,8 +79,15 @@ def _butterworth(
     # Half a second to import, which a call that filters nothing need not spend.
     from scipy import signal
 
-    kind = "bandpass" if low and high else "highpass" if low else "lowpass"
-    edges = [low, high] if low and high else low or high
-    sections = signal.butter(ORDER, edges, kind, fs=1 / repetition_time, output="sos")
+    sections = _sections(repetition_time, low, high)
     padding = min(3 * (2 * len(sections) + 1), len(values) - 1)
     return np.asarray(signal.sosfiltfilt(sections, values, axis=0, padlen=padding))
+
+
+@cache
+def _sections(repetition_time: float, low: float, high: float) -> np.ndarray:
+    from scipy import signal
+
+    kind = "bandpass" if low and high else "highpass" if low else "lowpass"
+    edges = [low, high] if low and high else low or high
+    return signal.butter(ORDER, edges, kind, fs=1 / repetition_time, output="sos")

@@ -79,9 +79,11 @@ def accumulate(
         if not spoilt.any():
             counts = np.add.reduceat(usable, cells.starts, dtype=np.int64)
             for parcel_of_cell, total in zip(cells.parcels, totals, strict=True):
-                labelled = parcel_of_cell > 0
-                np.add.at(total.counts, parcel_of_cell[labelled] - 1, counts[labelled])
-                np.add.at(total.sums.T, parcel_of_cell[labelled] - 1, sums.T[labelled])
+                order = np.argsort(parcel_of_cell, kind="stable")
+                order = order[parcel_of_cell[order] > 0]
+                parcels, starts = np.unique(parcel_of_cell[order], return_index=True)
+                total.counts[parcels - 1] += np.add.reduceat(counts[order], starts)
+                total.sums[:, parcels - 1] += np.add.reduceat(sums[:, order], starts, 1)
             return
         locations = cells.locations[~spoilt]
 
