@@ -104,6 +104,12 @@ def memory(scratch):
             f" {peak_megabytes(ours(source, scratch / 'out'))} MB",
             flush=True,
         )
+    for frames in (200, 2000):
+        source = inputs.volumes(scratch, 2, frames, runs=1, skull_stripped=True)
+        start = time.perf_counter()
+        peak = peak_megabytes([*ours(source, scratch / "out"), "--write-bold"])
+        taken = time.perf_counter() - start
+        print(f"With --write-bold, 2 mm, {frames} frames: {peak} MB, {taken:.0f} s")
 
 
 def startup(scratch):

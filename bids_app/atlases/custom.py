@@ -10,7 +10,12 @@ import nibabel as nib
 import numpy as np
 
 from bids_app.atlases.atlas import MAX_PARCELS, Atlas
-from bids_app.atlases.name_tables import TABLE_EXTENSIONS, read_names, table_beside
+from bids_app.atlases.name_tables import (
+    TABLE_EXTENSIONS,
+    NameTable,
+    read_names,
+    table_beside,
+)
 from bids_app.errors import InputError
 from bids_app.io.files import reading
 from bids_app.io.geometry import HEMISPHERES, Geometry, Mesh
@@ -55,13 +60,13 @@ def read_atlas(
             " a sphere around each into a label image first."
         )
     table = table_beside(path) if names is None else None
-    if names is None and table:
-        names = read_names(table)
+    listed = read_names(table) if table else None
+    names = listed.names if listed else names
     labels = _read_labels(path, names)
     if names is None:
         names = labels.names or _plain_names(labels)
-    elif table:
-        names = _numbered_as_image(names, labels, table)
+    elif listed:
+        names = _numbered_as_image(listed, labels)
     if labels.maps and sorted(names.keys() - {0}) != list(_plain_names(labels)):
         raise InputError(
             f"{table} does not name the {labels.maps.weights.shape[0]} maps of the 4D"
@@ -88,10 +93,10 @@ def read_atlas(
             labels.values[inside][indices[found] != labels.values[inside]]
         )
     ):
-        listed = ", ".join(map(str, unnamed[:10]))
+        shown = ", ".join(map(str, unnamed[:10]))
         raise InputError(
             f"{path} has labels that {table or 'its label table'} does not list"
-            f" ({listed}). Add a row for each."
+            f" ({shown}). Add a row for each."
         )
     positions[inside] = found + 1
     repeats = Counter(names[index] for index in indices)
@@ -125,17 +130,19 @@ def both_hemispheres(path: Path) -> list[Path]:
     ]
 
 
-def _numbered_as_image(
-    names: dict[int, str], labels: _Labels, table: Path | None
-) -> dict[int, str]:
+def _numbered_as_image(listed: NameTable, labels: _Labels) -> dict[int, str]:
     """FSL's tables count from 0, and its images from 1."""
-    if (
-        0 not in names
-        or NO_PARCEL.fullmatch(names[0])
-        or BACKGROUND.fullmatch(names[0])
-    ):
-        return names
+    names, table = listed.names, listed.path
     highest = labels.maps.weights.shape[0] if labels.maps else labels.values.max()
+    if not listed.has_indices and len(names) != highest:
+        if len(names) == highest + 1 and _is_background(names[1]):
+            return {index - 1: name for index, name in names.items()}
+        raise InputError(
+            f"{table} lists {len(names)} names with no index, but the image's labels go"
+            f" up to {highest}. Give it the columns index and name."
+        )
+    if 0 not in names or _is_background(names[0]):
+        return names
     if highest == max(names) + 1:
         return {index + 1: name for index, name in names.items()}
     raise InputError(
@@ -143,6 +150,11 @@ def _numbered_as_image(
         " names may be off by one. Number the rows as the image does, and name any"
         " index 0 background."
     )
+
+
+def _is_background(name: str) -> bool:
+    """For the first row, where more words are likely to mean that."""
+    return bool(NO_PARCEL.fullmatch(name) or BACKGROUND.fullmatch(name))
 
 
 def _read_labels(path: Path, listed: dict[int, str] | None) -> _Labels:

@@ -1,6 +1,7 @@
 """An atlas's parcel names, in the tables that its authors publish beside it."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from lxml import etree
@@ -39,18 +40,29 @@ FILLER = frozenset(
 )
 
 
-def read_names(path: Path) -> dict[int, str]:
+@dataclass(frozen=True)
+class NameTable:
+    path: Path
+    names: dict[int, str]
+    has_indices: bool  # else the rows are numbered from 1
+
+
+def read_names(path: Path) -> NameTable:
     """From a table, a FreeSurfer or ITK-SNAP lookup table, XML, or one name a line."""
+    rows = _xml_rows(path) if path.suffix == ".xml" else _rows(path)
+    if not rows:
+        raise InputError(f"{path} is empty: it names no parcel.")
+    has_indices = any(index for _, index, _ in rows)
     names: dict[int, str] = {}
-    for line, index, name in _xml_rows(path) if path.suffix == ".xml" else _rows(path):
-        number = re.fullmatch(r"(-?\d{1,9})(\.0*)?", index)
+    for row, (line, index, name) in enumerate(rows, 1):
+        number = re.fullmatch(r"(-?\d{1,9})(\.0*)?", index if has_indices else str(row))
         if not number or int(number[1]) in names or not (name or int(number[1]) == 0):
             raise InputError(
                 f"{path}, line {line}: each row needs a name, and a whole-number index"
                 " of its own."
             )
         names[int(number[1])] = " ".join(name.split())
-    return names
+    return NameTable(path, names, has_indices)
 
 
 def table_beside(path: Path) -> Path | None:
@@ -96,9 +108,7 @@ def _rows(path: Path) -> list[tuple[int, str, str]]:
         return rows
     if any(index for _, index, _ in rows[1:]):  # under a header that is not known
         return _table_rows(read_table(path))
-    return [
-        (number, str(index), lines[number]) for index, number in enumerate(lines, 1)
-    ]
+    return [(number, "", line) for number, line in lines.items()]
 
 
 def _index_and_name(line: str) -> tuple[str, str]:
@@ -136,11 +146,7 @@ def _table_rows(table: TextTable) -> list[tuple[int, str, str]]:
         if key in numeric or (key == "index" and key in columns)
     ]
     indexing += numeric[:1] if next(iter(columns)) in numeric else []
-    indices = (
-        columns[indexing[0]]
-        if indexing
-        else [str(row + 1) for row in range(len(table))]
-    )
+    indices = columns[indexing[0]] if indexing else [""] * len(table)
     others = [key for key in columns if key not in indexing[:1]]
     naming = [key for key in NAME_COLUMNS if key in others]
     naming += [key for key in others if "name" in key] + [

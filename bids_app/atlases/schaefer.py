@@ -112,5 +112,5 @@ def with_withdrawn_names(atlas: Atlas, atlas_dir: Path | None) -> Atlas | None:
     table = find_file(atlas_dir or default_atlas_dir(), place)
     if atlas.name not in NAMES or table is None:
         return None
-    names = read_names(table)
+    names = read_names(table).names
     return replace(atlas, names=tuple(names.get(index, "") for index in atlas.indices))

@@ -133,6 +133,8 @@ def _list_table(path: Path, subjects: Collection[str]) -> dict[str, Listing]:
     masks, parcels, spaces = (
         _cells(table, name) for name in ("mask", "parcel", "space")
     )
+    if not any([*masks, *parcels]):
+        raise UsageError(f"--lesions {path} lists no mask and no parcel.")
     listings = {}
     for person, rows in rows_by_person(
         table, choose_id_column(table, people), people

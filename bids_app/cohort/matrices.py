@@ -29,11 +29,12 @@ def read_matrix(file: BidsFile) -> tuple[tuple[str, ...], np.ndarray]:
         parse_number(name) is not None for name in table.header
     ):
         table = read_table(file.path, has_header=False)
-    parcels = table.header[1:] if len(table.header) == len(table) + 1 else table.header
+    header = (*table.header[:1], *filter(None, table.header[1:]))
+    parcels = header[1:] if len(header) == len(table) + 1 else header
     if len(parcels) != len(table):
         raise InputError(
             f"{file.path} is not a square matrix: it has {len(table)} rows and"
-            f" {len(table.header)} columns. Copy or make it again."
+            f" {len(header)} columns. Copy or make it again."
         )
     values = table.numbers(parcels)[_row_order(table, parcels)]
     matrix = _as_correlations(file, values)
@@ -63,7 +64,7 @@ def _row_order(table: TextTable, parcels: tuple[str, ...]) -> list[int]:
     """Rows that are named may be in another order than the columns."""
     named = (
         {row[0]: number for number, row in enumerate(table.rows)}
-        if len(parcels) < len(table.header)
+        if parcels[0] != table.header[0]
         else {}
     )
     if named.keys() == set(parcels):

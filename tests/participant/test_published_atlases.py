@@ -46,6 +46,7 @@ def lines(form, names=NAMES, first=1):
             PLAIN,
         ),
         ("BN_Atlas_2mm_label.txt", lines("{1}"), NAMES),
+        ("BN_Atlas_2mm_label.txt", "Background\n" + lines("{1}"), NAMES),
         ("BN_Atlas_2mm.nii.txt", lines("{} {} 2001", PLAIN), PLAIN),
         ("BN_Atlas.txt", lines("FA\t{1}\t{0}"), NAMES),
         (
@@ -75,6 +76,9 @@ def test_a_table_that_may_be_off_by_one_is_refused(tmp_path):
     write({"index": range(5), "name": [*NAMES, "more"]}, tmp_path / "own.tsv")
     with pytest.raises(InputError, match="names index 0 'Frontal Pole'"):
         load_atlas(save_volume(tmp_path / "own.nii", LABELS.astype("u1")), MNI)
+    (tmp_path / "list.txt").write_text("Our atlas\n" + lines("{1}"))
+    with pytest.raises(InputError, match="lists 5 names with no index"):
+        load_atlas(save_volume(tmp_path / "list.nii", LABELS.astype("u1")), MNI)
 
 
 def test_coordinates_and_another_templates_atlas_are_refused_as_such(
