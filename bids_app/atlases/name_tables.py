@@ -76,9 +76,10 @@ def table_beside(path: Path) -> Path | None:
     tables = (
         table for each in extensions for table in sorted(path.parent.glob(f"*{each}"))
     )
+    above = sorted(path.parent.parent.glob("*.xml")) if is_volume else []  # as in FSL
     fitting = {
         table: own
-        for table in tables
+        for table in (*tables, *above)
         if (own := _words(table.stem)) <= words and (own or not words)
     }
     return max(fitting, key=lambda table: len(fitting[table]), default=None)
@@ -90,7 +91,9 @@ def image_stem(path: Path) -> str:
 
 
 def _words(stem: str) -> set[str]:
-    return set(re.split(r"[_.\s]+", stem.casefold())) - FILLER
+    # FSL names HarvardOxford-Cortical.xml's images HarvardOxford-cort-*.
+    short = stem.casefold().replace("subcortical", "sub").replace("cortical", "cort")
+    return set(re.split(r"[_.\s-]+", short)) - FILLER
 
 
 def _rows(path: Path) -> list[tuple[int, str, str]]:

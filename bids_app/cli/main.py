@@ -1,5 +1,7 @@
 """The `fcbiotype` command."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -17,6 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(settings: Settings) -> int:
     if settings.level == "participant":
         limit_threads(1)  # runs go side by side, one CPU each
+        # Imports make many objects and little garbage, and none needs collecting at
+        # exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         from bids_app.participant import level
 
         return level.run(settings)

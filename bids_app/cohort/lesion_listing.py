@@ -30,6 +30,7 @@ class Listing:
 
     masks: list[BidsFile] = field(default_factory=list)
     parcels: list[str] = field(default_factory=list)
+    values: tuple[int, ...] = ()  # as --lesion-value
     passed_over: dict[Path, str] = field(default_factory=dict)
     others: list[Path] = field(default_factory=list)  # scans, it may be
 
@@ -130,8 +131,8 @@ def _list_table(path: Path, subjects: Collection[str]) -> dict[str, Listing]:
             f"--lesions {path} needs a column mask, of paths, or parcel, of names. Its"
             f" columns are: {', '.join(table.header)}."
         )
-    masks, parcels, spaces = (
-        _cells(table, name) for name in ("mask", "parcel", "space")
+    masks, parcels, spaces, values = (
+        _cells(table, name) for name in ("mask", "parcel", "space", "value")
     )
     if not any([*masks, *parcels]):
         raise UsageError(f"--lesions {path} lists no mask and no parcel.")
@@ -149,12 +150,20 @@ def _list_table(path: Path, subjects: Collection[str]) -> dict[str, Listing]:
             masks=[as_mask(each, subject, space) for each, space in paths.items()],
             parcels=list(dict.fromkeys(parcels[row] for row in rows if parcels[row])),
         )
+        listing.values = _whole_numbers(path, [values[row] for row in rows])
         if listing.masks and listing.parcels:
             raise UsageError(
                 f"{path} gives {person} both a mask and parcels. Keep one."
             )
         listings[subject] = listing
     return listings
+
+
+def _whole_numbers(path: Path, cells: list[str]) -> tuple[int, ...]:
+    words = " ".join(cells).replace(",", " ").split()
+    if wrong := [word for word in words if not word.removesuffix(".0").isdigit()]:
+        raise UsageError(f"{path}: '{wrong[0]}' in column 'value' is no whole number.")
+    return tuple(sorted({int(float(word)) for word in words}))
 
 
 def _cells(table: TextTable, column: str) -> list[str]:

@@ -2,6 +2,7 @@
 with parcels.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,6 +87,16 @@ def _map_mask(
     if source == "T1w":
         origin = origin_of(mask, sources.anatomy, trusts_affines=sources.trusts_affines)
         anatomy = replace(anatomy, origin=origin)
+    elif (
+        isinstance(geometry, Grid)
+        and re.fullmatch(r"(?i)mni(152)?(space)?", source)
+        and source != template
+    ):
+        raise InputError(
+            f"{mask.path} does not say which MNI template it is in. Put that in its"
+            " name, such as space-MNI152NLin2009cAsym (fMRIPrep's) or"
+            " space-MNI152NLin6Asym (FSL's)."
+        )
     else:
         source = template_of(mask.entities)
     if isinstance(geometry, Mesh):

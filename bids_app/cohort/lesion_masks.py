@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from bids_app.cohort.anatomy import is_anatomical
 from bids_app.cohort.lesion_listing import (
@@ -16,15 +17,18 @@ from bids_app.cohort.lesion_listing import (
 )
 from bids_app.cohort.lesion_names import space_of
 from bids_app.errors import InputError, UsageError
+from bids_app.io.files import read_json, write_json
 from bids_app.io.fmriprep import fmriprep_beside, raw_datasets_of
 from bids_app.io.names import BidsFile, parse_name, source_name
 from bids_app.io.outputs import generator_of, generator_version
+from bids_app.results.locks import PRIVATE_FOLDER
 from bids_app.results.places import subject_places
 from bids_app.results.records import Result, read_results
 from bids_app.results.states import UNKNOWN, file_state, same_content, text_state
 from bids_app.runtime.wording import abridged_list, by_reason
 
 PATTERN = "sub-*_label-lesion_{roi,mask}.*"
+REMEMBERED = f"{PRIVATE_FOLDER}/lesions.json"
 # Before this, fMRIPrep could give a scan another scan's from-orig affine.
 FIRST_SOUND_AFFINES = (20, 1)
 
@@ -95,6 +99,7 @@ class MaskSearch:
     # BIDS_DIR is an output folder, which lacks the transforms to map a mask anew.
     in_outputs: bool
     passed_over: Mapping[Path, str] = field(default_factory=dict)
+    strays: Mapping[Path, str] = field(default_factory=dict)  # the same for everyone
 
     def agrees_with(self, result: Result) -> bool:
         """Whether the participant level's `result` is of these very masks.
@@ -138,7 +143,17 @@ def find_lesions(
     finder = _Finder(root, subjects, given, tuple(values))
     if given and given.is_dir():
         _refuse_empty(given, finder.listed(given))
-    return {each: finder.search(each, _earlier(output_dir, each)) for each in subjects}
+    usual = _remembered(output_dir)
+    return {
+        each: finder.search(each, _earlier(output_dir, each), usual)
+        for each in subjects
+    }
+
+
+def remember_lesions(output_dir: Path, given: Path, values: Sequence[int]) -> None:
+    """For people whose masks were refused, or come later, and so have no record."""
+    if not is_one_mask(given):
+        write_json(output_dir / REMEMBERED, {"MaskFolder": given, "MaskValues": values})
 
 
 class _Finder:
@@ -151,7 +166,7 @@ class _Finder:
         given: Path | None,
         values: tuple[int, ...],
     ) -> None:
-        self.given, self.values = given, values
+        self.subjects, self.given, self.values = set(subjects), given, values
         self.is_outputs = generator_of(root) == "fcbiotype"
         fmriprep = (None if self.is_outputs else fmriprep_beside(root)) or root
         raw = [*raw_datasets_of(root), *raw_datasets_of(fmriprep)]
@@ -167,14 +182,40 @@ class _Finder:
     def has_own_masks(self) -> bool:
         return any(holds_masks(each, is_given=False) for each in self.datasets)
 
-    def search(self, subject: str, earlier: _Earlier) -> MaskSearch:
+    @cached_property
+    def strays(self) -> dict[Path, str]:
+        """What was given, but is of nobody who is processed."""
+        strays: dict[Path, str] = {}
+        for label, listing in self.listed(self.given).items() if self.given else ():
+            has_folder = any((each / f"sub-{label}").is_dir() for each in self.datasets)
+            if label == NOBODY:
+                strays |= listing.passed_over
+            elif label not in self.subjects and (
+                not has_folder or is_one_mask(self.given or Path())
+            ):
+                paths = [mask.path for mask in listing.masks] or [Path(f"sub-{label}")]
+                strays |= dict.fromkeys(
+                    paths, f"sub-{label} is not among those with data in this call"
+                )
+        return strays
+
+    def search(
+        self, subject: str, earlier: _Earlier | None, usual: _Earlier
+    ) -> MaskSearch:
+        if earlier is None:
+            is_there = (
+                usual.folder
+                and usual.folder.exists()
+                and subject in self.listed(usual.folder)
+            )
+            earlier = usual if is_there and not self.given else _Earlier()
         own = [each.get(subject, Listing()) for each in self.datasets.values()]
         folder, listings, is_conclusive = self._place(subject, earlier, own)
         others = dict.fromkeys(path for each in own + listings for path in each.others)
         sources = LesionSources(
             masks=tuple(mask for each in listings for mask in each.masks),
             anatomy=tuple(filter(is_anatomical, filter(None, map(parse_name, others)))),
-            values=self.values or earlier.values,
+            values=listings[0].values or self.values or earlier.values,
             parcels=tuple(name for each in listings for name in each.parcels),
             trusts_affines=self.trusts_affines,
         )
@@ -184,6 +225,7 @@ class _Finder:
             is_conclusive,
             self.is_outputs,
             {path: why for each in listings for path, why in each.passed_over.items()},
+            self.strays,
         )
 
     def _place(
@@ -195,8 +237,7 @@ class _Finder:
         given, before = self.given, earlier.folder
         # One mask says nothing of the other people.
         if given and (subject in self.listed(given) or not is_one_mask(given)):
-            found = self.listed(given)
-            return given, [found.get(key, Listing()) for key in (subject, NOBODY)], True
+            return given, [self.listed(given).get(subject, Listing())], True
         if before and before.exists():
             found = (
                 list_lesions(before, [subject])
@@ -233,11 +274,9 @@ def _refuse_empty(folder: Path, listings: Mapping[str, Listing]) -> None:
 
 def describe_searches(searches: Mapping[str, MaskSearch]) -> list[str]:
     """Which files were passed over, and why."""
-    reasons = {
-        path.name: why
-        for search in searches.values()
-        for path, why in search.passed_over.items()
-    }
+    files = [search.passed_over for search in searches.values()]
+    files += [search.strays for search in searches.values()][:1]
+    reasons = {path.name: why for each in files for path, why in each.items()}
     return [
         f"Passed over: {names}: {why}." for why, names in by_reason(reasons).items()
     ]
@@ -268,11 +307,18 @@ def _without_mapped_copies(listing: Listing) -> Listing:
     return Listing(masks, others=listing.others)
 
 
-def _earlier(output_dir: Path, subject: str) -> _Earlier:
-    for result in read_results(subject_places(output_dir, subject).lesions):
-        details = result.record.details
-        if "MaskFolder" not in details:
-            return _Earlier(is_known=False)
-        folder = Path(details["MaskFolder"]) if details["MaskFolder"] else None
-        return _Earlier(folder, tuple(details.get("MaskValues", ())))
-    return _Earlier()
+def _earlier(output_dir: Path, subject: str) -> _Earlier | None:
+    results = read_results(subject_places(output_dir, subject).lesions)
+    return _as_stated(results[0].record.details) if results else None
+
+
+def _remembered(output_dir: Path) -> _Earlier:
+    path = output_dir / REMEMBERED
+    return _as_stated(read_json(path)) if path.exists() else _Earlier()
+
+
+def _as_stated(details: Mapping[str, Any]) -> _Earlier:
+    if "MaskFolder" not in details:
+        return _Earlier(is_known=False)
+    folder = Path(details["MaskFolder"]) if details["MaskFolder"] else None
+    return _Earlier(folder, tuple(details.get("MaskValues", ())))

@@ -11,6 +11,10 @@ MASK_ENDINGS = (".nii", ".nii.gz", ".mgz", ".gii", ".label")
 MELD = "prediction"  # MELD writes <id>/predictions/prediction.nii.gz
 LESION = re.compile(r"lesion|tumou?r|fcd|dysplas|infarct|stroke")
 CAVITY = re.compile(r"resect|cavit|lacun|ablat|post.?(op|surg)")
+NOT_THE_LESION = re.compile(
+    r"(non?|not|peri|extra|without)[_-]?(lesion|tumo)|contra(?!st)|flip|mirror|dilat|edema"
+    r"|healthy|exclu|(?<![a-z])inv(er[a-z]+)?(?![a-z-])"
+)
 # Images and fMRIPrep's own masks, which nobody would expect to be mapped.
 OTHER = re.compile(
     r"(^|[_.-])(t1w?|t2w?|t2starw?|flair|pdw?|bold|boldref|sbref|dwi|epi|pet|ct)$"
@@ -26,9 +30,9 @@ class Kind(Enum):
     NAMED = "named as BIDS asks"
     LIKELY = "named so that it can only be a lesion"
     UNRELATED = "no mask"
-    CAVITY = "its name says that it is a resection cavity"
+    CAVITY = "its name says that it is a cavity, or from after surgery"
     UNCLEAR = (
-        "its name does not say that it is a lesion. If it is, name it"
+        "its name does not say that it is the lesion. If it is, name it"
         " sub-<label>_label-lesion_roi, or list it in a table for --lesions"
     )
 
@@ -38,11 +42,17 @@ def kind_of(path: Path, subject: str, *, in_mask_folder: bool) -> Kind:
     if not path.name.lower().endswith(MASK_ENDINGS):
         return Kind.UNRELATED
     words = _stem(path).lower().removeprefix("sub-").removeprefix(subject.lower())
+    is_cavity = CAVITY.search(words)
     words = re.sub(r"(?<![^_])ses-[^_]+", "", words).strip("_-.")
-    if OTHER.search(words):
+    kind = _kind(path, words, in_mask_folder=in_mask_folder)
+    if OTHER.search(words) or (kind is Kind.UNRELATED and not CAVITY.search(words)):
         return Kind.UNRELATED
-    if CAVITY.search(words):
+    if is_cavity:
         return Kind.CAVITY
+    return Kind.UNCLEAR if NOT_THE_LESION.search(words) else kind
+
+
+def _kind(path: Path, words: str, *, in_mask_folder: bool) -> Kind:
     file = parse_name(path)
     label = (file.get("label") or "").lower() if file else ""
     if file and label.startswith("lesion") and file.suffix in ("roi", "mask"):

@@ -10,6 +10,7 @@ from bids_app.io.names import BidsFile
 
 MAX_LABELS = 8  # more values than this may be probabilities
 MAX_LISTED = 12
+BINARY = (1, 255)  # a mask of one such value is no label image
 MELD_SALIENT = 100  # MELD multiplies a cluster's number by this at its core
 
 
@@ -45,13 +46,14 @@ def _chosen(
         return np.isin(np.rint(values), chosen)
     if not are_labels or (len(present) > MAX_LABELS and _fades_out(values)):
         return values > present[-1] / 2
-    if np.ptp(labels) == 0 and not chosen:
+    if np.ptp(labels) == 0 and (not chosen or labels[0] in BINARY):
         return values > 0
     listed = ", ".join(f"{label:g}" for label in np.unique(labels)[:MAX_LISTED])
     if chosen:
         raise InputError(
             f"{mask.path} has no voxel of --lesion-value {' '.join(map(str, chosen))}."
-            f" Its values are: {listed}. Add the one that is lesion."
+            f" Its values are: {listed}. Give each person their own in a value column"
+            " of a --lesions table."
         )
     kind = "MELD's clusters" if mask.suffix == MELD else "several values"
     raise InputError(

@@ -11,6 +11,7 @@ from bids_app.signals.connectivity import pearson, series_with
 
 SUFFIXES = ("relmat", "conmat", "matrix")
 MEASURE_ENTITIES = ("stat", "meas", "measure", "desc")
+MAX_ZEROS = 0.08  # rounding to two decimals gives fewer
 TOLERANCE = 0.02  # of r: rounding, and means of Fisher's z, stay well within it
 
 
@@ -22,8 +23,10 @@ def is_matrix(file: BidsFile) -> bool:
     return file.suffix in SUFFIXES and not is_other
 
 
-def read_matrix(file: BidsFile) -> tuple[tuple[str, ...], np.ndarray]:
-    """The parcels, and stand-in series that have the matrix's correlations."""
+def read_matrix(file: BidsFile) -> tuple[tuple[str, ...], np.ndarray, dict[str, str]]:
+    """The parcels, stand-in series with the matrix's correlations, and its
+    signature.
+    """
     table = read_table(file.path)
     if len(table) == len(table.header) - 1 and all(
         parse_number(name) is not None for name in table.header
@@ -37,12 +40,22 @@ def read_matrix(file: BidsFile) -> tuple[tuple[str, ...], np.ndarray]:
             f" {len(header)} columns. Copy or make it again."
         )
     values = table.numbers(parcels)[_row_order(table, parcels)]
+    # An empty diagonal on only some people's shows that theirs were made another way.
+    is_hollow = not np.nan_to_num(values.diagonal(), posinf=0).any()
+    signature = {
+        "Data": "connectivity matrices",
+        **({"Diagonal": "empty"} if is_hollow else {}),
+    }
     matrix = _as_correlations(file, values)
     present = np.isfinite(matrix).sum(axis=0) > 1
     known = matrix[np.ix_(present, present)]
     if present.sum() < 2 or not np.isfinite(known).all():
         raise InputError(
             f"{file.path} has gaps other than whole parcels. Make it again."
+        )
+    if (zeros := np.mean(known == 0)) > MAX_ZEROS:
+        raise InputError(
+            f"{file.path} is {zeros:.0%} zeros. Give the matrix before any threshold."
         )
     stand_in = series_with(known)
     if (error := np.abs(pearson(stand_in) - known).max()) > TOLERANCE:
@@ -53,7 +66,7 @@ def read_matrix(file: BidsFile) -> tuple[tuple[str, ...], np.ndarray]:
         )
     series = np.full((len(stand_in), len(parcels)), np.nan)
     series[:, present] = stand_in
-    return parcels, series
+    return parcels, series, signature
 
 
 def _measure(file: BidsFile) -> str:

@@ -21,7 +21,6 @@ from bids_app.signals.connectivity import standardise
 
 MIN_FRAMES = 20
 DISPLACEMENT = "framewise_displacement"
-MATRICES = {"Data": "connectivity matrices"}  # in the signature
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,10 @@ class Run:
 
 def read_run(file: BidsFile) -> Run:
     about, rows = describe_series(file), 0
+    signature = _signature(file, about)
     if is_matrix(file):
-        parcels, values = read_matrix(file)
+        parcels, values, of_matrix = read_matrix(file)
+        signature |= of_matrix
     else:
         table = read_table(file.path, has_header=about.has_header)
         parcels, values = _read_frames(table, about)
@@ -58,14 +59,14 @@ def read_run(file: BidsFile) -> Run:
     if about.label_image and all(map(str.isdigit, parcels)):
         parcels = _labels_of_columns(file, len(parcels), about.label_image)
     amplitudes = values.std(axis=0).astype(np.float32)
-    signature = _signature(file, about) | (MATRICES if is_matrix(file) else {})
     return Run(
         file, parcels, series, amplitudes, signature, _mean_fd(about), about, rows
     )
 
 
 def _read_frames(table: TextTable, about: About) -> tuple[tuple[str, ...], np.ndarray]:
-    parcels, kept = series_checks.parcel_names(table), _kept_frames(about)
+    parcels = table.header if about.is_ours else series_checks.parcel_names(table)
+    kept = _kept_frames(about)
     if len(parcels) > MAX_PARCELS:
         raise InputError(
             f"{table.path} has {len(parcels)} columns, over the limit of {MAX_PARCELS}"
@@ -73,9 +74,10 @@ def _read_frames(table: TextTable, about: About) -> tuple[tuple[str, ...], np.nd
         )
     _refuse_cut_off(table, about, kept)
     values = table.numbers(parcels)
-    if parcels and series_checks.is_clock(values[:, 0]):
+    if parcels and not about.is_ours and series_checks.is_clock(values[:, 0]):
         parcels, values = parcels[1:], values[:, 1:]
     values[np.isin(values, SENTINELS)] = np.nan
+    values[series_checks.flagged_frames(table)] = np.nan
     if len(kept) == len(values):
         values = values[kept]
     values = values[series_checks.has_signal(values)]

@@ -7,8 +7,11 @@ import numpy as np
 from bids_app.errors import InputError
 from bids_app.io.tables import TextTable, column_key, parse_number
 
+FLAGS = ("censored", "scrubbed", "outlier")  # 1 for a frame to leave out
 NOT_PARCELS = re.compile(
     r"(time|t|tr|seconds?|onset|frame|volume|timepoint|index)(_?\(?s(ec)?\)?)?|unnamed:_0"
+    r"|framewise_displacement|(std_)?dvars|(global_signal|(trans|rot)_[xyz]).*|"
+    + "|".join(FLAGS)
 )
 FRAME_NAME = re.compile(r"(t|tp|tr|time|timepoint|frame|vol|volume)_?\d+")
 TRANSPOSE = "Transpose it, so that each row is a frame and each column a parcel."
@@ -41,6 +44,11 @@ def parcel_names(table: TextTable) -> tuple[str, ...]:
 def is_clock(column: np.ndarray) -> bool:
     """No signal rises at every one of many frames."""
     return len(column) > 10 and bool((np.diff(column) > 0).all())
+
+
+def flagged_frames(table: TextTable) -> np.ndarray:
+    flags = [name for name in FLAGS if table.find(name) is not None]
+    return np.flatnonzero((table.numbers(flags) > 0).any(axis=1) if flags else [])
 
 
 def has_signal(values: np.ndarray) -> np.ndarray:

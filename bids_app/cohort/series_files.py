@@ -163,8 +163,9 @@ def find_series(
     )
     raise InputError(
         f"There are no parcellated time series{whose} (sub-*_atlas-*_timeseries.tsv) or"
-        f" matrices (*_relmat.tsv) in {' or '.join(map(str, folders))}. Run the"
-        " participant level first, with the same OUTPUT_DIR."
+        " matrices (*_relmat.tsv, of Pearson correlations and no other measure) in"
+        f" {' or '.join(map(str, folders))}. Run the participant level first, with the"
+        " same OUTPUT_DIR."
     )
 
 

@@ -146,7 +146,10 @@ def _nobody_left(
     )
     advice = ""
     if NO_ROW in reasons.values() and participants.path:
-        advice = f" Check the ids in {participants.path}."
+        advice = (
+            f" Check the ids in {participants.path} and, if it has a row for each"
+            " session, that those are named as in the data."
+        )
     elif any("no longer holds" in reason for reason in reasons.values()):
         advice = (
             f" To analyse them without their sources, give {series_root} as BIDS_DIR."

@@ -43,7 +43,10 @@ def is_control(label: str) -> bool:
 
 def is_negative(label: str) -> bool:
     """Whether a class stands for the absence of whatever the column records."""
-    return is_control(label) or (value_key(label) or label) in NEGATIVE
+    key = value_key(label) or label
+    return (
+        is_control(label) or key in NEGATIVE or key.startswith(("non-", "non_", "non "))
+    )
 
 
 def is_unknown(text: str) -> bool:

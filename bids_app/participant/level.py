@@ -8,7 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from bids_app.atlases.stored import store_atlas
-from bids_app.cohort.lesion_masks import describe_masks, describe_searches
+from bids_app.cohort.lesion_masks import (
+    describe_masks,
+    describe_searches,
+    remember_lesions,
+)
 from bids_app.cohort.signature import signature
 from bids_app.errors import InputError
 from bids_app.io.filters import selected_subjects
@@ -69,6 +73,10 @@ def run(settings: Settings) -> int:
     }
     if work.jobs:
         claim_output(settings.output_dir, work.root, settings.call)
+        if settings.lesions:
+            remember_lesions(
+                settings.output_dir, settings.lesions, settings.lesion_values
+            )
         outcomes |= _run_jobs(work, settings)
         for atlas in work.atlases.values():
             store_atlas(settings.output_dir, atlas)

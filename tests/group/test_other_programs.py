@@ -214,7 +214,7 @@ def test_a_matrix_is_read_in_its_usual_forms(tmp_path, form):
     if form == "no header":
         np.savetxt(path, matrix, delimiter="\t")
     if form == "thresholded":
-        with pytest.raises(InputError, match="no time series could give"):
+        with pytest.raises(InputError, match="before any threshold"):
             cohort_in(tmp_path)
     else:
         np.testing.assert_allclose(
@@ -279,3 +279,18 @@ def test_real_matrices_are_biotyped_from_a_table_of_parcels(
         for index in str(each).replace(",", " ").split()
     }
     assert found == set(listed.query("participant_id == 'sub-002'").parcel)
+
+
+def test_confounds_in_a_table_of_series_are_no_parcels(tmp_path):
+    censored = np.arange(60) % 5 == 0
+    table = frames().assign(censored=censored * 1, global_signal=noise(60, seed=3))
+    write(table, tmp_path / f"{SCAN}_{SERIES}")
+    assert_holds(cohort_in(tmp_path).people[0], frames()[~censored])
+
+
+def test_matrices_that_were_made_in_two_ways_are_not_pooled(tmp_path):
+    for seed, diagonal in enumerate([0, 1]):
+        matrix = frames(seed=seed).corr() - diagonal * np.eye(8)
+        write(matrix, tmp_path / MATRIX.format(person=f"sub-{seed}"))
+    with pytest.raises(InputError, match="Diagonal is empty"):
+        cohort_in(tmp_path)

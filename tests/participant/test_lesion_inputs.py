@@ -124,6 +124,10 @@ def test_masks_are_mapped_where_the_name_is_clear_and_named_otherwise(
         "sub-01/anat/sub-01_label-lesion_desc-resection_mask.nii.gz",
         "sub-07_label-hippocampus_roi.nii.gz",
         "somebody_lesion.nii.gz",
+        "sub-03_ses-postop_label-lesion_roi.nii.gz",
+        "sub-04_perilesional_mask.nii.gz",
+        "sub-06_lesion_flipped.nii.gz",
+        "sub-99_lesion.nii.gz",
     ]
     for number in range(1, 8):
         add_person(tree, f"sub-0{number}")
@@ -135,9 +139,10 @@ def test_masks_are_mapped_where_the_name_is_clear_and_named_otherwise(
     assert [lesion(out, f"sub-0{number}") for number in range(1, 8)] == [
         PARCELS[:1]
     ] * 6 + [[]]
-    assert all(
-        f"Passed over: {name.rpartition('/')[2]}" in result.text for name in passed_over
+    said = "".join(
+        line for line in result.text.splitlines() if line.startswith("Passed")
     )
+    assert all(name.rpartition("/")[2] in said for name in passed_over)
 
 
 def test_one_file_or_a_table_gives_the_masks(tree, participant, out, tmp_path):
@@ -224,3 +229,27 @@ def test_one_fault_in_many_masks_is_said_once_with_everyones_id(tree, participan
         if "covers 75% of Quads" in each
     ]
     assert all(person in line for person in people)
+
+
+def test_the_folder_is_remembered_for_masks_that_were_refused_or_come_later(
+    tree, participant, out, tmp_path
+):
+    for person in ("sub-01", "sub-02", "sub-03"):
+        add_person(tree, person)
+    masks, labels = tmp_path / "masks", np.where(LABELS < 3, LABELS, 0).astype("u1")
+    save_volume(masks / "sub-01_lesion.nii", labels)
+    assert participant("--lesions", masks).status == participant().status == 1
+    save_volume(masks / "sub-02_lesion.nii", FIRST)
+    assert participant("--lesion-value", 2).status == 0
+    assert [lesion(out, f"sub-0{n}") for n in (1, 2, 3)] == [
+        PARCELS[1:2],
+        PARCELS[:1],
+        [],
+    ]
+    table = {"id": [1, 3], "mask": "masks/sub-01_lesion.nii", "value": [1, 2]}
+    assert participant("--lesions", write(table, tmp_path / "list.tsv")).status == 0
+    assert [lesion(out, f"sub-0{n}") for n in (1, 2, 3)] == [
+        PARCELS[:1],
+        [],
+        PARCELS[1:2],
+    ]

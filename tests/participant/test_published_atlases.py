@@ -261,3 +261,11 @@ def test_a_model_with_the_withdrawn_names_scores_new_series_alike(
     assert read(one(tmp_path / "new", "*_predictions.tsv")).probability[
         0
     ] == pytest.approx(expected, abs=1e-5)
+
+
+def test_fsls_names_are_found_in_the_folder_above(tmp_path):
+    for part, names in [("Cortical", NAMES), ("Subcortical", PLAIN)]:
+        labels = lines('<label index="{}">{}</label>', names, first=0)
+        (tmp_path / f"HarvardOxford-{part}.xml").write_text(f"<atlas>{labels}</atlas>")
+    image = tmp_path / "HarvardOxford/HarvardOxford-cort-maxprob-thr25-2mm.nii.gz"
+    assert list(load_atlas(save_volume(image, LABELS.astype("u1")), MNI).names) == NAMES

@@ -127,6 +127,14 @@ def test_results_equal_those_of_a_fresh_folder_and_the_users_files_survive(
                 "--no-reports", "--participant-label", person, *denoising
             )
 
+        @rule(person=PEOPLE)
+        def analyse_after_a_run_has_changed(self, person):
+            """With no participant level in between."""
+            for path in (self.study.root / person).glob("func/*bold.nii"):
+                path.write_bytes(path.read_bytes()[:-4] + next(seeds).to_bytes(4))
+            if self.run_group(()).status == 0:
+                assert person not in self.study.analysed
+
         @rule(denoising=DENOISING, analysis=ANALYSIS)
         def run_both_levels_and_compare(self, denoising, analysis):
             study, fresh = self.study, next(folders)

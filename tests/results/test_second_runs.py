@@ -57,7 +57,7 @@ def test_the_present_masks_decide(study, tmp_path, elsewhere):
     assert not list((study.out / "sub-2").rglob("*lesion*"))
     assert read(one(study.out, "*_overlap.tsv")).overlap.tolist() == [0, 1, 0, 0]
     study.mask("sub-0", 9, folder)
-    assert study.participant().status == 1 and not list(study.out.rglob("*lesion*"))
+    assert study.participant().status == 1 and not list(study.out.rglob("sub-*lesion*"))
 
 
 def test_mapped_lesions_serve_where_their_masks_are_out_of_reach(study, tmp_path):
