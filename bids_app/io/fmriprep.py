@@ -19,7 +19,6 @@ from bids_app.io.names import (
     subjects_in,
     without,
 )
-from bids_app.io.outputs import generator_of
 from bids_app.runtime.wording import abridged_list
 from bids_app.settings import Selection
 
@@ -107,12 +106,13 @@ def fmriprep_beside(folder: Path) -> Path | None:
     """The fMRIPrep folder from which another program made the derivatives in
     `folder`.
     """
-    if (
-        folder.name.lower().startswith("fmriprep")
-        or "fmriprep" in (generator_of(folder) or "").lower()
-    ):
+    first = next(folder.glob("sub-*/"), None)
+    if first and any(first.rglob("*_desc-confounds_*")):  # it is fMRIPrep's itself
         return None
-    found = [*folder.glob("sourcedata/fmriprep"), *folder.parent.glob(FMRIPREP_FOLDERS)]
+    found = list(folder.glob("sourcedata/fmriprep"))
+    # Any other neighbour may be of another study, with the same labels.
+    if folder.parent.name == "derivatives":
+        found += folder.parent.glob(FMRIPREP_FOLDERS)
     folders = [each for each in found if each.is_dir()]
     return folders[0] if len(folders) == 1 else None
 

@@ -19,7 +19,7 @@ from bids_app.version import __version__
 
 FORMAT_VERSION = 1
 MISSING = "n/a"
-COMMAS_TO_TABS = bytes.maketrans(b",", b"\t")
+AS_ROW = bytes.maketrans(b"[,]", b"\t\t\n")
 # What BIDS has no rule for yet. The validator wants folders without a trailing slash.
 NOT_IN_BIDS = (
     *(
@@ -82,23 +82,15 @@ def write_matrix(
     under `Node`.
     """
     # orjson prints floats many times faster than NumPy or pandas, and a JSON array is a
-    # row once commas are tabs.
-    rows = [
-        orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
-        for row in np.ascontiguousarray(values)
-    ]
-    rows = [row.translate(COMMAS_TO_TABS) for row in rows]
-    if not np.isfinite(values).all():
-        rows = [row.replace(b"null", MISSING.encode()) for row in rows]
+    # row once its punctuation is replaced.
     header = ["Node", *columns] if square else list(columns)
-    if square:
-        sides = _tsv([name] for name in columns).splitlines()
-        rows = [side + b"\t" + row for side, row in zip(sides, rows, strict=True)]
-    _write_with_sidecar(
-        path,
-        b"\n".join([_tsv([header]).rstrip(b"\n"), *rows, b""]),
-        {**sidecar, "Columns": header},
-    )
+    sides = _tsv([name] for name in columns).splitlines() if square else []
+    pieces, has_gaps = [_tsv([header])], not np.isfinite(values).all()
+    for number, row in enumerate(np.ascontiguousarray(values)):
+        text = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY).translate(AS_ROW)
+        text = text.replace(b"null", MISSING.encode()) if has_gaps else text
+        pieces += [sides[number], text] if square else [text[1:]]
+    _write_with_sidecar(path, b"".join(pieces), {**sidecar, "Columns": header})
 
 
 def check_format_version(path: Path, sidecar: Mapping[str, Any]) -> None:

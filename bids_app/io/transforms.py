@@ -19,6 +19,7 @@ PointMap = Callable[[np.ndarray], np.ndarray]
 # nitransforms copies and spline-filters all of a field that it is given: over a
 # gigabyte, for a whole head at 1 mm.
 SLAB_VOXELS = 32
+FIELD_VALUES = 1000  # no affine has as many
 SPLINE_REACH = 8  # voxels, beyond which a cubic spline feels under 0.003% of a value
 
 
@@ -35,7 +36,7 @@ def read_transform(path: Path) -> PointMap:
         if path.suffix == ".h5":
             # No lock: the input may be read-only.
             with h5py.File(path, "r", locking=False) as file:
-                parts = itk.ITKCompositeH5.from_h5obj(file)
+                parts = itk.ITKCompositeH5.from_h5obj(_with_single_precision(file))
         else:
             parts = [
                 itk.ITKLinearTransform.from_string(_in_usual_layout(read_text(path)))
@@ -46,7 +47,7 @@ def read_transform(path: Path) -> PointMap:
         (
             Affine(part.to_ras()).map
             if isinstance(part, itk.ITKLinearTransform)
-            else partial(_displace, part)
+            else partial(_displace, _at_half_size(part))
         )
         for part in reversed(parts)  # ITK applies the last of a composite first
     ]
@@ -60,6 +61,23 @@ def chain(steps: Sequence[PointMap]) -> PointMap:
         return points
 
     return carry
+
+
+def _with_single_precision(file: Any) -> dict[str, Any]:
+    """The file's content, with a field at half its size, as nitransforms copies it."""
+
+    def read(dataset: Any) -> Any:
+        return dataset.astype("f4")[()] if dataset.size > FIELD_VALUES else dataset[()]
+
+    parts = {
+        number: {name: read(dataset) for name, dataset in part.items()}
+        for number, part in file["TransformGroup"].items()
+    }
+    return {"TransformGroup": parts}
+
+
+def _at_half_size(field: Any) -> Any:
+    return type(field)(field.get_fdata(dtype="f4"), field.affine, field.header)
 
 
 def _in_usual_layout(text: str) -> str:

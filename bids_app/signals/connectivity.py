@@ -14,9 +14,8 @@ def standardise(series: np.ndarray) -> np.ndarray:
     """
     with np.errstate(invalid="ignore", divide="ignore"):
         centred = series - series.mean(axis=0)
-        return np.where(
-            np.ptp(series, axis=0) > 0, centred / centred.std(axis=0), np.nan
-        )
+        centred /= np.where(np.ptp(series, axis=0) > 0, centred.std(axis=0), np.nan)
+    return centred
 
 
 def pearson(series: np.ndarray) -> np.ndarray:

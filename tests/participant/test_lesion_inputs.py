@@ -8,7 +8,18 @@ import pytest
 from nibabel.processing import conform
 from scipy.ndimage import gaussian_filter
 
-from tests.builders import AFFINE, LABELS, MNI, PARCELS, SHAPE, read, save_volume, write
+from bids_app.cohort.lesion_masks import find_lesions
+from tests.builders import (
+    AFFINE,
+    LABELS,
+    MNI,
+    PARCELS,
+    SHAPE,
+    Tree,
+    read,
+    save_volume,
+    write,
+)
 
 sitk = pytest.importorskip("SimpleITK")
 FIRST = (LABELS == 1).astype("u1")
@@ -253,3 +264,18 @@ def test_the_folder_is_remembered_for_masks_that_were_refused_or_come_later(
         [],
         PARCELS[1:2],
     ]
+
+
+@pytest.mark.parametrize(
+    ("parent", "is_found"), [("derivatives", True), ("all", False)]
+)
+def test_xcp_d_takes_anatomy_from_its_own_studys_fmriprep(tmp_path, parent, is_found):
+    add_person(Tree(tmp_path / parent / "fmriprep"))
+    (xcp_d := tmp_path / parent / "xcp_d" / "sub-01").mkdir(parents=True)
+    mask = save_volume(tmp_path / "masks/sub-01_lesion.nii", FIRST)
+    (search,) = find_lesions(
+        xcp_d.parent, mask.parent, ["01"], tmp_path / "out"
+    ).values()
+    assert {file.suffix for file in search.found.anatomy} == (
+        {"T1w", "xfm"} if is_found else set()
+    )
