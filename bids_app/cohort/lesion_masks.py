@@ -168,7 +168,9 @@ class _Finder:
     ) -> None:
         self.subjects, self.given, self.values = set(subjects), given, values
         self.is_outputs = generator_of(root) == "fcbiotype"
-        fmriprep = (None if self.is_outputs else fmriprep_beside(root)) or root
+        fmriprep = (
+            None if self.is_outputs else fmriprep_beside(root, subjects)
+        ) or root
         raw = [*raw_datasets_of(root), *raw_datasets_of(fmriprep)]
         self.datasets = {
             folder: list_folder(folder, subjects, is_given=False)

@@ -102,12 +102,12 @@ def raw_datasets_of(folder: Path) -> list[Path]:
     ]
 
 
-def fmriprep_beside(folder: Path) -> Path | None:
+def fmriprep_beside(folder: Path, subjects: Sequence[str]) -> Path | None:
     """The fMRIPrep folder from which another program made the derivatives in
     `folder`.
     """
-    first = next(folder.glob("sub-*/"), None)
-    if first and any(first.rglob("*_desc-confounds_*")):  # it is fMRIPrep's itself
+    tables = (folder.glob(f"sub-{each}/**/*_desc-confounds_*") for each in subjects[:3])
+    if any(map(any, tables)):  # it is fMRIPrep's itself
         return None
     found = list(folder.glob("sourcedata/fmriprep"))
     # Any other neighbour may be of another study, with the same labels.

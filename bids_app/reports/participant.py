@@ -1,6 +1,7 @@
 """sub-X.html, drawn from a participant's written outputs."""
 
 import itertools
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,13 @@ from bids_app.reports.page import (
 )
 from bids_app.reports.summary import describe_outdated
 from bids_app.results.findings import Findings
-from bids_app.results.places import lesion_place, run_place, subject_places
+from bids_app.results.locks import locked
+from bids_app.results.places import (
+    SubjectPlaces,
+    lesion_place,
+    run_place,
+    subject_places,
+)
 from bids_app.results.records import read_result, read_results
 from bids_app.runtime.wording import abridged_list
 from bids_app.signals.connectivity import pearson
@@ -50,6 +57,14 @@ def page_path(output_dir: Path, subject: str) -> Path:
 def write_participant_page(output_dir: Path, subject: str) -> None:
     """Writes nothing for a subject with no result. Outdated results are only named."""
     places = subject_places(output_dir, subject)
+    runs = [run_place(output_dir, entities) for entities in places.runs]
+    with ExitStack() as locks:  # another job may be replacing one of them
+        for place in [*runs, *places.lesions, *places.scores]:
+            locks.enter_context(locked(place))
+        _write_page(output_dir, subject, places)
+
+
+def _write_page(output_dir: Path, subject: str, places: SubjectPlaces) -> None:
     scores = read_results(places.scores)
     runs = [
         (entities, read_result(run_place(output_dir, entities)))
