@@ -8,6 +8,7 @@ from lxml import etree
 
 from bids_app.errors import InputError
 from bids_app.io.files import read_text, reading
+from bids_app.io.names import image_stem
 from bids_app.io.tables import TextTable, column_key, read_table
 
 INDEX_COLUMNS = (
@@ -85,11 +86,6 @@ def table_beside(path: Path) -> Path | None:
     return max(fitting, key=lambda table: len(fitting[table]), default=None)
 
 
-def image_stem(path: Path) -> str:
-    kinds = r"(\.(dlabel|dscalar|label|shape|func))?\.(nii(\.gz)?|gii|annot|mgz)$"
-    return re.sub(kinds, "", path.name)
-
-
 def _words(stem: str) -> set[str]:
     # FSL names HarvardOxford-Cortical.xml's images HarvardOxford-cort-*.
     short = stem.casefold().replace("subcortical", "sub").replace("cortical", "cort")
@@ -126,11 +122,10 @@ def _index_and_name(line: str) -> tuple[str, str]:
         if len(cells) < 3 and not cells[0].isdigit():  # such as "Putamen 2"
             return "", line
     texts = [cell for cell in cells if cell and not re.fullmatch(r"[\d.-]+", cell)]
-    return next(filter(str.isdigit, cells), ""), (
-        max(texts[:2], key=len, default="")
-        if not cells[0].isdigit()
-        else next(iter(texts), "")
-    )
+    if cells[0].isdigit():
+        return cells[0], next(iter(texts), "")
+    # AAL's lists begin with an abbreviation, and the name follows.
+    return next(filter(str.isdigit, cells), ""), max(texts[:2], key=len, default="")
 
 
 def _table_rows(table: TextTable) -> list[tuple[int, str, str]]:

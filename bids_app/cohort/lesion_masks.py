@@ -188,12 +188,13 @@ class _Finder:
     def strays(self) -> dict[Path, str]:
         """What was given, but is of nobody who is processed."""
         strays: dict[Path, str] = {}
-        for label, listing in self.listed(self.given).items() if self.given else ():
-            has_folder = any((each / f"sub-{label}").is_dir() for each in self.datasets)
+        if self.given is None:
+            return strays
+        for label, listing in self.listed(self.given).items():
             if label == NOBODY:
                 strays |= listing.passed_over
             elif label not in self.subjects and (
-                not has_folder or is_one_mask(self.given or Path())
+                is_one_mask(self.given) or not self._has_folder(label)
             ):
                 paths = [mask.path for mask in listing.masks] or [Path(f"sub-{label}")]
                 strays |= dict.fromkeys(
@@ -229,6 +230,9 @@ class _Finder:
             {path: why for each in listings for path, why in each.passed_over.items()},
             self.strays,
         )
+
+    def _has_folder(self, subject: str) -> bool:
+        return any((each / f"sub-{subject}").is_dir() for each in self.datasets)
 
     def _place(
         self, subject: str, earlier: _Earlier, own: list[Listing]

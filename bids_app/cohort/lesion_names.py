@@ -5,7 +5,7 @@ from collections.abc import Collection
 from enum import Enum
 from pathlib import Path
 
-from bids_app.io.names import BidsFile, parse_name
+from bids_app.io.names import BidsFile, image_stem, parse_name
 
 MASK_ENDINGS = (".nii", ".nii.gz", ".mgz", ".gii", ".label")
 MELD = "prediction"  # MELD writes <id>/predictions/prediction.nii.gz
@@ -41,7 +41,7 @@ def kind_of(path: Path, subject: str, *, in_mask_folder: bool) -> Kind:
     """A folder that is given as one of masks makes a plain name enough."""
     if not path.name.lower().endswith(MASK_ENDINGS):
         return Kind.UNRELATED
-    words = _stem(path).lower().removeprefix("sub-").removeprefix(subject.lower())
+    words = image_stem(path).lower().removeprefix("sub-").removeprefix(subject.lower())
     is_cavity = CAVITY.search(words)
     words = re.sub(r"(?<![^_])ses-[^_]+", "", words).strip("_-.")
     kind = _kind(path, words, in_mask_folder=in_mask_folder)
@@ -71,7 +71,7 @@ def owner_of(path: Path, subjects: Collection[str], folder: Path) -> str | None:
     """The label in a file's name, or else in that of a folder between it and
     `folder`.
     """
-    names = [_stem(path), *reversed(path.parent.relative_to(folder).parts)]
+    names = [image_stem(path), *reversed(path.parent.relative_to(folder).parts)]
     for name in names:
         if named := re.search(r"(?i:(?<![a-z])sub[-_])([A-Za-z0-9+]+)", name):
             return named[1]
@@ -81,7 +81,7 @@ def owner_of(path: Path, subjects: Collection[str], folder: Path) -> str | None:
 
 def as_mask(path: Path, subject: str, space: str = "") -> BidsFile:
     """A mask under any name, with whichever entities that name shows."""
-    name = _stem(path)
+    name = image_stem(path)
     entities = dict(re.findall(r"(?<![^_])([a-z]+)-([^_]+)", name))
     template = re.search(r"(?<![^_])space_([^_]+)|(?i:(mni[a-z0-9]*))", name)
     space = (
@@ -104,8 +104,3 @@ def space_of(mask: BidsFile) -> str:
     """A mask that names no template is in the person's own space, never MNI."""
     space = mask.get("space") or "T1w"
     return "T1w" if space == "orig" else space
-
-
-def _stem(path: Path) -> str:
-    kinds = r"(\.(dlabel|dscalar|label|shape|func))?\.(nii(\.gz)?|gii|mgz|label)$"
-    return re.sub(kinds, "", path.name, flags=re.IGNORECASE)

@@ -37,7 +37,8 @@ def align_parcels(
             atlas, header, is_subset=runs[0].about.label_image is not None
         )
         if names and checksum in (None, atlas.checksum):
-            ordered = tuple(name for name in atlas.names if name in {*names})
+            present = set(names)
+            ordered = tuple(name for name in atlas.names if name in present)
             renamed = (replace(run, parcels=names) for run in aligned)
             return [_with_columns(run, ordered) for run in renamed], atlas
     return aligned, None

@@ -86,13 +86,13 @@ def _with_all_sessions(cohort: Cohort, survey: Survey, people: list[str]) -> Coh
         return cohort
     selection = replace(survey.sources.selection, participants=labels)
     layout = Layout(survey.root, selection, r"_(?:bold|qc|motion|timeseries)\.[^/]+")
-    scanned = [file for file in map(parse_name, layout.selected()) if file]
+    scanned: dict[str, set[str]] = {}
+    for file in filter(None, map(parse_name, layout.selected())):
+        scanned.setdefault(person_of(file), set()).add(file.get("ses") or "")
 
     def completed(person: Person) -> Person:
-        own = {
-            file.get("ses") or "" for file in scanned if person_of(file) == person.id
-        }
-        return replace(person, sessions=tuple(sorted({*own, *person.sessions} - {""})))
+        sessions = {*scanned.get(person.id, ()), *person.sessions} - {""}
+        return replace(person, sessions=tuple(sorted(sessions)))
 
     return replace(cohort, people=tuple(map(completed, cohort.people)))
 

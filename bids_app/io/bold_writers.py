@@ -34,10 +34,10 @@ def write_nifti(
     header.set_zooms((*header.get_zooms()[:3], seconds))
     header.set_xyzt_units("mm", "sec")
     header["cal_min"] = header["cal_max"] = 0
-    level = 0 if path.suffix != ".gz" else 1
+    is_packed = path.suffix == ".gz"
     with (
         path.open("wb") as file,
-        igzip.IGzipFile("", "wb", level, file, mtime=0) if level else file as stream,
+        igzip.IGzipFile("", "wb", 1, file, mtime=0) if is_packed else file as stream,
     ):
         write_after_header(header, frames, stream)
 

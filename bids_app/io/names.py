@@ -85,6 +85,12 @@ def parse_name(path: Path) -> BidsFile | None:
     return BidsFile(path, dict(pairs), match[2], match[3])
 
 
+def image_stem(path: Path) -> str:
+    """An image's name less its extensions, though the name may hold other dots."""
+    kinds = r"(\.(dlabel|dscalar|label|shape|func))?\.(nii(\.gz)?|gii|annot|mgz|label)$"
+    return re.sub(kinds, "", path.name, flags=re.IGNORECASE)
+
+
 def without(entities: Entities, *names: str) -> dict[str, str]:
     return {name: value for name, value in entities.items() if name not in names}
 

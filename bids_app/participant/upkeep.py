@@ -23,6 +23,10 @@ Snapshot = Mapping[str, list[tuple[str, str | None]]]
 
 
 def snapshot(output_dir: Path, subjects: Sequence[str]) -> Snapshot:
+    """It reads every series, so is empty where no result has drawn on them."""
+    if not ((output_dir / "group").is_dir() or _has_scores(output_dir, subjects)):
+        return {}
+
     def results(subject: str) -> list[Result]:
         return [
             *_run_results(output_dir, subject),
@@ -89,12 +93,8 @@ def check_dependent_results(
         settings.output_dir,
         snapshot(settings.output_dir, work.subjects),
     )
-    changed = [
-        subject for subject in work.subjects if after[subject] != before[subject]
-    ]
-    has_scores = any(
-        subject_places(output_dir, subject).scores for subject in work.subjects
-    )
+    changed = [subject for subject in after if after[subject] != before.get(subject)]
+    has_scores = _has_scores(output_dir, work.subjects)
     if not (has_scores or (changed and (output_dir / "group").is_dir())):
         return []
     # The group level's modules are slow to import, and most calls have no use for them.
@@ -114,6 +114,10 @@ def check_dependent_results(
         ]
     )
     return describe_outdated([*group_results(output_dir), *scores])
+
+
+def _has_scores(output_dir: Path, subjects: Sequence[str]) -> bool:
+    return any(subject_places(output_dir, subject).scores for subject in subjects)
 
 
 def _content(result: Result) -> str:
