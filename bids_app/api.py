@@ -10,7 +10,8 @@ import pandas as pd
 
 from bids_app.analyses.catalogue import scorer_of
 from bids_app.analyses.classification.inputs import sample_of
-from bids_app.analyses.classification.scoring import as_saved, covariates_for
+from bids_app.analyses.classification.scoring import as_saved, sample_for
+from bids_app.analyses.comparing import confound_table
 from bids_app.analyses.scoring import Scoring
 from bids_app.classification import Model, Sample
 from bids_app.cohort.currency import verdicts_in_place
@@ -64,13 +65,22 @@ class Outputs:
         """A column of the participant table as class names, with NaN for a gap."""
         return self._study.participants.labels(column).to_numpy()
 
-    def sample(self, covariates: Sequence[str] = ()) -> Sample:
-        """Everyone's series, with these columns of the participant table as
-        covariates.
+    def values(self, column: str) -> np.ndarray:
+        """A column of the participant table as numbers, with NaN for a gap."""
+        return self._study.participants.covariates([column])[column].to_numpy(float)
+
+    def sample(
+        self, covariates: Sequence[str] = (), adjust: Sequence[str] = ()
+    ) -> Sample:
+        """Everyone's series. Models predict from the columns `covariates`, and remove
+        the columns `adjust` from the imaging.
         """
-        participants = self._study.participants
+        people, participants = self._study.cohort.people, self._study.participants
         return sample_of(
-            self._study.cohort.people, participants, participants.covariates(covariates)
+            people,
+            participants,
+            participants.covariates(covariates),
+            confound_table(people, participants, adjust),
         )
 
     def sample_for(self, model: Model) -> Sample:
@@ -89,11 +99,7 @@ class Outputs:
                 "Other people have the model's atlas. Load the folder with"
                 f" atlas='{study.cohort.atlas_name}'."
             )
-        return sample_of(
-            study.cohort.people,
-            study.participants,
-            covariates_for(model, study.participants),
-        )
+        return sample_for(model, study.cohort.people, study.participants)
 
 
 def load_outputs(
@@ -216,6 +222,7 @@ def save_model(
     last = max(
         reversed(classes),
         key=lambda name: (name == str(positive), not is_negative(name)),
+        default=None,
     )
     ordered = sorted(classes, key=lambda name: name == last)
     saved = replace(saved, details={**saved.details, "Classes": ordered})

@@ -53,6 +53,18 @@ class Recoding:
 
 
 @dataclass(frozen=True)
+class Rule:
+    """One condition of `--where`."""
+
+    column: str
+    comparison: str  # one of = != < <= > >=
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.column}{self.comparison}{self.value}"
+
+
+@dataclass(frozen=True)
 class TableOptions:
     """How the participant table is understood."""
 
@@ -60,6 +72,8 @@ class TableOptions:
     positive_classes: tuple[tuple[str, str], ...] = ()  # (column, value)
     controls: tuple[str, str] | None = None  # (column, value)
     site_column: str | None = None
+    family_column: str | None = None
+    where: tuple[Rule, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -130,20 +144,23 @@ class Settings:
     participants_file: Path | None = None
     analyses: tuple[str, ...] = ()
     table: TableOptions = field(default_factory=TableOptions)
+    analysis_label: str | None = None
+    permutations: int = 1000
 
     classification_atlas: str | None = None
     target: str | None = None
     covariates: tuple[str, ...] = ()
+    adjust: tuple[str, ...] = ()
     models: tuple[str, ...] = ()
     cv: str = "stratified"
     folds: int = 5
     repeats: int = 1
     epochs: int | None = None
+    fold_share: tuple[int, int] | None = None
 
     biotyping_atlas: str | None = None
     biotype_targets: tuple[str, ...] = ()
     biotypes: int | None = None
-    permutations: int = 1000
     biotype_covariates: tuple[str, ...] = ()
     communities: str = "fitted"
 
@@ -153,6 +170,10 @@ class Settings:
         controls = self.table.controls[0] if self.table.controls else None
         named = [self.target, *self.covariates, *self.biotype_targets, controls]
         return [] if self.model else list(filter(None, named))
+
+    def labelled(self, folder: str) -> str:
+        """A result's folder, with any `--analysis-label`."""
+        return f"{folder}_desc-{self.analysis_label}" if self.analysis_label else folder
 
     def part(self, kind: type[Options]) -> Options:
         """The settings that the dataclass `kind` has fields for."""

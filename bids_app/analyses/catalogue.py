@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bids_app.analyses.biotyping.analysis import Biotyping
 from bids_app.analyses.classification.analysis import Classification
+from bids_app.analyses.differences.analysis import Differences
 from bids_app.analyses.protocol import Analysis, Scorer
 from bids_app.errors import InputError, UsageError
 from bids_app.results.models import SavedModel
@@ -11,6 +12,7 @@ from bids_app.results.models import SavedModel
 # By their names in --analyses, in the order in which they run.
 ANALYSES: dict[str, Analysis] = {
     "classification": Classification(),
+    "differences": Differences(),
     "biotyping": Biotyping(),
 }
 

@@ -3,7 +3,8 @@ model.
 """
 
 from collections.abc import Mapping
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -18,8 +19,9 @@ from bids_app.analyses.tasks import Task, record_of
 from bids_app.analyses.unused import unused_options
 from bids_app.cohort.currency import check_in_place, check_study, group_results
 from bids_app.cohort.lesion_masks import describe_searches
-from bids_app.cohort.loading import load_cohort
+from bids_app.cohort.loading import CohortReading, load_cohort
 from bids_app.cohort.requests import needs_rows
+from bids_app.cohort.rules import apply_rules
 from bids_app.cohort.signature import refuse_other_denoising
 from bids_app.cohort.study import assemble_study
 from bids_app.cohort.survey import Survey, survey_cohort
@@ -46,6 +48,8 @@ def run(settings: Settings) -> int:
         settings.bids_dir, output_dir, settings.work_dir, own_outputs=True
     )
     analyses = analyses_named(settings.analyses)
+    if settings.fold_share:
+        return _prepare(settings, root, analyses, *settings.fold_share)
     is_rerun = resume_output(output_dir, settings.call)
     if is_rerun:
         _check_earlier_results(settings, root)
@@ -60,7 +64,7 @@ def run(settings: Settings) -> int:
         if is_rerun:
             update_pages(output_dir, reports=settings.reports)
         raise
-    quality = publish_quality(tally, settings.call) if tally.tasks else None
+    quality = publish_quality(tally, settings) if tally.tasks else None
     tally.notes += describe_outdated(group_results(output_dir))
     tally.notes += describe_unused(unused_options(settings, tally))
     tally.print_summary()
@@ -71,6 +75,28 @@ def run(settings: Settings) -> int:
     if quality and settings.reports:
         print(f"Report: {output_dir / 'group.html'}")
     return tally.exit_status
+
+
+def _prepare(
+    settings: Settings,
+    root: Path,
+    analyses: Mapping[str, Analysis],
+    share: int,
+    shares: int,
+) -> int:
+    """Nothing is published, so many such calls can run side by side."""
+    if settings.model:
+        raise UsageError("--model trains nothing, so it has no folds for --fold-share.")
+    survey, device = _survey(settings)
+    chosen = {name: analyses[name] for name in analyses.keys() & {"classification"}}
+    tally = _plan(settings, survey, chosen, device)
+    for task in tally.tasks.values():
+        claim_output(settings.output_dir, root, settings.call)
+        task.prepare(share, shares)
+    for failure in tally.failures:
+        announce(f"Failed: {failure}")
+    print("No result is written until the same call is made without --fold-share.")
+    return int(bool(tally.failures))
 
 
 def _redraw(settings: Settings) -> int:
@@ -128,9 +154,9 @@ def _score(settings: Settings, root: Path) -> Tally:
     )
     tally.add(model.kind, reading, study, parcels_dropped_as="the model does not use")
     claim_output(settings.output_dir, root, settings.call)
-    place = Place(settings.output_dir, f"group/scores/{model.kind}")
+    place = Place(settings.output_dir, settings.labelled(f"group/scores/{model.kind}"))
     tally.tasks[model.kind] = scoring.task(study, survey, place, settings.call)
-    tally.describe_table(scorer_of(model).columns(model))
+    tally.describe_table(scorer_of(model).columns(model), model.details.get("Target"))
     tally.findings[model.kind] = tally.tasks[model.kind].carry_out()
     return tally
 
@@ -141,7 +167,8 @@ def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -
     """
     survey, device = _survey(settings)
     tally = _plan(settings, survey, analyses, device)
-    tally.describe_table([*settings.covariates, *settings.biotype_covariates])
+    numbers = [*settings.covariates, *settings.adjust, *settings.biotype_covariates]
+    tally.describe_table(numbers, settings.target)
     if tally.tasks:
         claim_output(settings.output_dir, root, settings.call)
     for name, task in tally.tasks.items():
@@ -163,19 +190,18 @@ def _plan(
     settings: Settings, survey: Survey, analyses: Mapping[str, Analysis], device: str
 ) -> Tally:
     tally = Tally(survey)
-    read = cache(
-        partial(
-            load_cohort,
-            survey.folder,
-            atlases=settings.atlases,
-            atlas_dir=settings.atlas_dir,
-        )
-    )
+
+    @cache
+    def read(atlas: str) -> CohortReading:
+        found = load_cohort(survey.folder, atlas, settings.atlases, settings.atlas_dir)
+        reading = apply_rules(found, survey.participants)
+        return replace(reading, cohort=reading.cohort.well_covered())
+
     for name, analysis in analyses.items():
         atlas = analysis.atlas(survey.folder, settings)
         if analysis.needs_lesions:
             tally.notes += describe_searches(survey.lesion_searches)
-        if lacking := analysis.lacks(survey, atlas):
+        if lacking := analysis.lacks(survey, atlas, settings):
             _note_failure(
                 tally, name, TooFewError(lacking), asked=name in settings.analyses
             )
@@ -187,7 +213,6 @@ def _plan(
             reading.cohort.signature,
             survey.folder.root,
         )
-        reading.cohort = reading.cohort.well_covered()
         study = assemble_study(
             survey, reading.cohort, device, with_lesions=analysis.needs_lesions
         )
@@ -205,7 +230,9 @@ def _plan(
             name, plan, study, survey, settings.call, lesions=analysis.needs_lesions
         )
         tally.tasks[name] = Task(
-            Place(settings.output_dir, f"group/{plan.folder}"), plan, record
+            Place(settings.output_dir, settings.labelled(f"group/{plan.folder}")),
+            plan,
+            record,
         )
     return tally
 

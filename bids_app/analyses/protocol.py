@@ -28,6 +28,9 @@ class Plan:
     options: Mapping[str, Any] = field(default_factory=dict)
     columns: Sequence[str] = ()  # of the participant table
     other_inputs: Mapping[str, Any] = field(default_factory=dict)
+    # Does the Kth of N shares of the long work, into the scratch folder that `run`
+    # gets.
+    prepare: Callable[[Path, int, int], None] | None = None
 
 
 class Scorer(Protocol):
@@ -53,10 +56,10 @@ class Analysis(Protocol):
     def atlas(self, folder: SeriesFolder, settings: Settings) -> str:
         """The atlas whose series to read."""
 
-    def lacks(self, survey: Survey, atlas: str) -> str | None:
+    def lacks(self, survey: Survey, atlas: str, settings: Settings) -> str | None:
         """What the data plainly lack for this analysis, if anything.
 
-        No series has been read yet.
+        No series has been read yet, so this is also where too large a job is refused.
         """
 
     def plan(self, study: Study, settings: Settings) -> Plan:

@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_app.analyses.demographics import DESCRIBED, write_demographics
 from bids_app.analyses.tally import Tally
 from bids_app.cohort.participants import DIAGNOSIS_COLUMNS
 from bids_app.cohort.people import Cohort
 from bids_app.io.outputs import write_table
 from bids_app.results.places import Place, group_places, quality_place
 from bids_app.results.publishing import publishing
-from bids_app.settings import Call
+from bids_app.settings import Settings
 from bids_app.signals.connectivity import fisher_connectome
 from bids_app.signals.quality import motion_correlations
 
@@ -28,17 +29,29 @@ COLUMNS = {
     "runs": "Runs used",
     "frames": "Their frames",
     "mean_fd": "Their mean framewise displacement in mm, weighted by frames",
+    "repetition_time": "Their mean repetition time in seconds",
 }
 
 
-def publish_quality(tally: Tally, call: Call) -> Path:
+def publish_quality(tally: Tally, settings: Settings) -> Path:
     """Returns the table's path.
 
     It is current for as long as the first analysis's inputs are.
     """
     name, first = next(iter(tally.tasks.items()))
-    place = _place(first.place.root, is_scoring=first.record.step == "scores")
-    record = replace(first.record, step="quality", call=call.name)
+    place = _place(settings, is_scoring=first.record.step == "scores")
+    study, target = tally.studies[name], first.plan.options.get("target")
+    described = [*DESCRIBED, *settings.covariates, *settings.adjust]
+    # The table of demographics reads columns that no analysis does.
+    request = first.record.settings["data"]
+    request = replace(request, columns=(*request.columns, *DESCRIBED))
+    record = replace(
+        first.record,
+        step="quality",
+        call=settings.call.name,
+        settings={**first.record.settings, "data": request},
+        inputs=request.inputs(tally.survey),
+    )
     sidecar = {
         "Description": "Every person with data or a row in the participant table.",
         "Notes": list(
@@ -54,18 +67,24 @@ def publish_quality(tally: Tally, call: Call) -> Path:
     }
     with publishing(place, record) as draft:
         folder = draft.place.path()
-        write_table(
-            folder / "qc.tsv",
-            _people_table(tally, first.plan.options.get("target")),
-            sidecar,
-            COLUMNS,
-        )
-        _write_motion_correlations(folder / "qcfc.tsv", tally.studies[name].cohort)
+        people = _people_table(tally, target)
+        write_table(folder / "qc.tsv", people, sidecar, COLUMNS)
+        used = set(people.participant_id[people.used == "yes"])
+        if name in tally.findings:
+            used -= tally.findings[name].left_out.keys()
+        write_demographics(folder / "demographics.tsv", study, used, target, described)
+        _write_motion_correlations(folder / "qcfc.tsv", study.cohort)
     return place.path() / "qc.tsv"
 
 
-def _place(output_dir: Path, *, is_scoring: bool) -> Place:
-    """Scoring in a study's folder leaves the study's table alone."""
+def _place(settings: Settings, *, is_scoring: bool) -> Place:
+    """Scoring in a study's folder, or a labelled analysis, leaves the study's tables
+    alone.
+    """
+    output_dir = settings.output_dir
+    if settings.analysis_label:
+        folder = "group/scores" if is_scoring else "group/people"
+        return quality_place(output_dir, settings.labelled(folder))
     holds_study = any(
         not place.folder.startswith("group/scores/")
         for place in group_places(output_dir)
@@ -95,6 +114,9 @@ def _people_table(tally: Tally, target: str | None) -> pd.DataFrame:
     ]
     table["mean_fd"] = [
         people[each].mean_fd if each in people else np.nan for each in ids
+    ]
+    table["repetition_time"] = [
+        people[each].repetition_time if each in people else np.nan for each in ids
     ]
     return table.rename_axis("participant_id").reset_index()
 

@@ -12,6 +12,7 @@ from bids_app.atlases.atlas import Atlas
 from bids_app.atlases.schaefer import with_withdrawn_names
 from bids_app.cohort.loading import CohortReading, load_cohort
 from bids_app.cohort.people import Cohort
+from bids_app.cohort.rules import apply_rules
 from bids_app.cohort.series_files import atlas_of
 from bids_app.cohort.signature import describe_differences
 from bids_app.cohort.study import Study, assemble_study
@@ -47,6 +48,7 @@ class Scoring:
     def check(self, signature: Mapping[str, Any], source: str) -> None:
         """Refuse data whose atlas or preprocessing is not the model's."""
         unread = READ_SINCE_FORMAT_1 - self.model.signature.keys()
+        unread = unread if self.model.version == 1 else set()
         signature = {
             key: value for key, value in signature.items() if key not in unread
         }
@@ -74,6 +76,7 @@ class Scoring:
                 f" {folder.root} has only {abridged_list(present)}."
             )
         reading = load_cohort(folder, atlas, self.atlases, self.atlas_dir)
+        reading = apply_rules(reading, survey.participants)
         example = str(next(iter(reading.files.values()))[0].path)
         reading.cohort = self._named_as_in_model(reading.cohort)
         self.check(reading.cohort.signature, example)

@@ -38,21 +38,19 @@ class Glossary:
 
 
 def prediction_table(
-    ids: ArrayLike, classes: Sequence[str], probabilities: NDArray, **about: Any
+    ids: ArrayLike, classes: Sequence[str], outputs: NDArray, **about: Any
 ) -> pd.DataFrame:
-    """A row a person, from people x classes.
+    """A row a person, from people x classes or, with no classes, people x 1 of values.
 
     `about` gives the columns between the id and the prediction.
     """
-    columns = {
-        "participant_id": ids,
-        **about,
-        "predicted": np.array(classes)[probabilities.argmax(axis=1)],
-        "probability": probabilities[:, -1],
-    }
+    columns = {"participant_id": ids, **about, "predicted": outputs[:, 0]}
+    if classes:
+        columns["predicted"] = np.array(classes)[outputs.argmax(axis=1)]
+        columns["probability"] = outputs[:, -1]
     if len(classes) > 2:
         columns |= {
             f"probability_{name}": column
-            for name, column in zip(classes, probabilities.T, strict=True)
+            for name, column in zip(classes, outputs.T, strict=True)
         }
     return pd.DataFrame(columns)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from bids_app.analyses.tasks import Task
 from bids_app.cohort.loading import CohortReading
-from bids_app.cohort.participants import MOTION_COLUMNS
+from bids_app.cohort.participants import MOTION_COLUMNS, TIME_COLUMNS
 from bids_app.cohort.study import Study
 from bids_app.cohort.survey import Survey
 from bids_app.cohort.table_description import describe_table
+from bids_app.cohort.targets import is_continuous
 from bids_app.reports.summary import describe_left_out, print_findings
 from bids_app.results.findings import Findings
 from bids_app.runtime.progress import announce
@@ -50,15 +51,19 @@ class Tally:
                 f" {parcels_dropped_as} are dropped: {abridged_list(dropped)}."
             )
 
-    def describe_table(self, covariates: Sequence[str]) -> None:
+    def describe_table(self, numbers: Sequence[str], target: str | None) -> None:
         """Say how the columns that the tasks read were understood, before the long
         work.
         """
         participants = self.survey.participants.of(self.survey.people)
         planned = [name for task in self.tasks.values() for name in task.plan.columns]
         columns = [*planned, *participants.general_columns]
+        numbers = [name for name in numbers if name != target]
+        if target and participants.has(target) and is_continuous(participants, target):
+            numbers.append(target)
+        numbers += [rule.column for rule in participants.options.where]
         self.table = describe_table(
-            participants, columns, [*covariates, *MOTION_COLUMNS]
+            participants, columns, [*numbers, *MOTION_COLUMNS, *TIME_COLUMNS]
         )
         for line in self.table:
             announce(line)

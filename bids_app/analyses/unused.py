@@ -8,6 +8,9 @@ from bids_app.settings import Selection, Settings, field_names
 ALWAYS_USED = (
     "participants_file",
     "site_column",
+    "family_column",
+    "where",
+    "analysis_label",
     "nprocs",
     "device",
     "reports",

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from torch import Tensor, nn
 
-from bids_app.classification.covariates import CovariateFeatures
+from bids_app.classification.covariates import GapBlindCovariates
 from bids_app.classification.dense_layers import (
     DenseChebConv,
     DenseTopKPooling,
@@ -72,12 +72,14 @@ class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
 
     Each run gives `windows` views of `min_window` frames or more, and a person's
     embedding is the mean over their views. Each pooling keeps `kept_share` of the
-    nodes. Labels only stratify the validation people.
+    nodes. Labels only stratify the validation people, and show whose gaps they follow.
     """
+
+    needs_frames = True
 
     def __init__(
         self,
-        epochs: int = 150,
+        epochs: int = 40,
         batch: int = 100,
         seed: int = 0,
         device: str = "cpu",
@@ -95,7 +97,7 @@ class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
 
     def fit(self, X: Sample, y: ArrayLike | None = None) -> Self:
         sample = as_sample(X)
-        self.covariates_ = CovariateFeatures().fit(sample)
+        self.covariates_ = GapBlindCovariates().fit(sample, y)
         means = (
             column_means(views[:, 0].astype(np.float32))
             for views in self._graphs(sample)
@@ -113,10 +115,10 @@ class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
         # One person at a time: pooling picks nodes by rank, which rounding in a larger
         # batch could change.
         sample = as_sample(X)
-        people = (self._views(sample[row]) for row in range(len(sample)))
-        embeddings = [
-            self.network_(*views[views.everything]).mean(dim=0) for views in people
-        ]
+        covariates, embeddings = self.covariates_.transform(sample), []
+        for graphs, own in zip(self._graphs(sample), covariates, strict=True):
+            views = _Views([graphs], own[None], self.typical_, self.device)
+            embeddings.append(self.network_(*views[views.everything]).mean(dim=0))
         return torch.stack(embeddings).cpu().numpy()
 
     def export(self) -> dict[str, Any]:
@@ -137,18 +139,12 @@ class ChebyshevEncoder(TransformerMixin, Savable, saved_as="chebyshev-encoder"):
     def _graphs(self, sample: Sample) -> list[NDArray[np.float16]]:
         return [scan.views(self.windows, self.min_window) for scan in sample.scans]
 
-    def _views(self, sample: Sample) -> "_Views":
-        return _Views(
-            self._graphs(sample),
-            self.covariates_.transform(sample),
-            self.typical_,
-            self.device,
-        )
-
     def _train(
         self, sample: Sample, rows: NDArray, validation: NDArray, batch: int
     ) -> ChebyshevNetwork:
-        views, rng = self._views(sample), np.random.default_rng(self.seed)
+        covariates = self.covariates_.transform(sample)
+        views = _Views(self._graphs(sample), covariates, self.typical_, self.device)
+        rng = np.random.default_rng(self.seed)
         schedule = views.pairs(
             np.array([rng.permutation(rows) for _ in range(self.epochs)]), rng
         )

@@ -4,20 +4,32 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
-from sklearn.utils.extmath import randomized_svd
 
 from bids_app.classification.sample import Sample, as_sample
 from bids_app.estimators.covariates import column_means
 from bids_app.estimators.savable import Savable
 
+_POWER_STEPS = 2
+
 
 def principal_axes(centred: NDArray, count: int) -> NDArray:
     """Features x components, at most `count` of them."""
-    return randomized_svd(
-        centred, min(count, *centred.shape), n_iter=3, random_state=0
-    )[2].T
+    # Randomised, as scikit-learn's is, but without its copies of a wide array.
+    matrix = torch.as_tensor(centred)
+    rank = min(count + 10, *centred.shape)
+    generator = torch.Generator().manual_seed(0)
+    people = torch.randn(len(matrix), rank, generator=generator, dtype=matrix.dtype)
+    for _ in range(_POWER_STEPS if rank < len(matrix) else 0):
+        people = torch.linalg.qr(matrix @ (matrix.T @ people)).Q
+    sketch = matrix.T @ torch.linalg.qr(people).Q
+    values, vectors = torch.linalg.eigh((sketch.T @ sketch).double())
+    values, vectors = values.flip(0)[:count], vectors.flip(1)[:, :count]
+    # A direction with no variance gets no weight.
+    scale = torch.where(values > 1e-6 * values[0], values.rsqrt(), 0)
+    return (sketch @ (vectors * scale).to(sketch)).numpy()
 
 
 def leading_components(features: NDArray, count: int) -> NDArray:

@@ -4,36 +4,35 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import orth
-from sklearn.tree import DecisionTreeClassifier
 
+from bids_app.classification.batches import centre
 from bids_app.classification.covariates import CovariateFeatures, SiteMotionFeatures
 from bids_app.classification.sample import Sample
-from bids_app.estimators.covariates import column_means
 
 _EXACT = 0.98
 
 
-def patterns(sample: Sample, probabilities: NDArray) -> tuple[NDArray, NDArray]:
-    """Classes x connections and classes x parcels: how connectivity and amplitude
-    correlate with held-out log odds.
+def patterns(sample: Sample, scores: NDArray) -> tuple[NDArray, NDArray]:
+    """Columns x connections and columns x parcels: how connectivity and amplitude
+    correlate with people x columns of held-out scores.
 
-    Covariates and site are regressed out first. A model's weights would mislead here,
-    because a large weight may only cancel noise; these correlations show what the score
-    follows, and suit any model.
+    Covariates, confounds and site are regressed out first. A model's weights would
+    mislead here, because a large weight may only cancel noise; these correlations show
+    what the score follows, and suit any model.
     """
     sites = Sample(sample.scans, sites=sample.sites)
     known = [
-        CovariateFeatures().fit(sample).transform(sample),
-        SiteMotionFeatures().fit(sites).transform(sites),
+        CovariateFeatures().fit_transform(sample),
+        CovariateFeatures().fit_transform(Sample(sample.scans, sample.confounds)),
+        SiteMotionFeatures().fit_transform(sites),
     ]
     basis = orth(np.hstack([np.ones((len(sample), 1), np.float32), *known]))
-    chances = probabilities.clip(0.01, 0.99).astype(np.float32)
-    odds = _unit_residuals(np.log(chances / (1 - chances)), basis).T
+    own = _unit_residuals(scores.astype(np.float32), basis).T
+    connectomes = np.array([scan.connectome for scan in sample.scans])
+    amplitudes = np.array([scan.amplitude() for scan in sample.scans])
     return (
-        odds
-        @ _unit_residuals(np.array([scan.connectome for scan in sample.scans]), basis),
-        odds
-        @ _unit_residuals(np.array([scan.amplitude() for scan in sample.scans]), basis),
+        own @ _unit_residuals(connectomes, basis),
+        own @ _unit_residuals(amplitudes, basis),
     )
 
 
@@ -55,6 +54,8 @@ def _gives_site(sample: Sample, column: pd.DataFrame) -> bool:
     counts = pd.Series(known.sites).value_counts()
     if len(counts) < 2 or counts.max() >= _EXACT * len(known):
         return False
+    from sklearn.tree import DecisionTreeClassifier  # slow to import
+
     values = CovariateFeatures().fit(known).transform(known)
     tree = DecisionTreeClassifier(max_leaf_nodes=len(counts), random_state=0).fit(
         values, known.sites
@@ -67,8 +68,7 @@ def _unit_residuals(values: NDArray, basis: NDArray) -> NDArray:
 
     Gaps take the column's mean.
     """
-    values -= column_means(values)
-    np.nan_to_num(values, copy=False)
+    centre(values)
     values -= basis @ (basis.T @ values)
     lengths = np.linalg.norm(values, axis=0)
     return np.divide(

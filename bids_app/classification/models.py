@@ -4,15 +4,22 @@ from dataclasses import dataclass
 
 from sklearn.base import clone
 
-from bids_app.classification.baselines import Logistic, NeighbourVote
+from bids_app.classification.braingnn import BrainGNN, BrainGraphs
 from bids_app.classification.chebyshev_encoder import ChebyshevEncoder
 from bids_app.classification.connectome import ConnectomeFeatures
-from bids_app.classification.covariates import CovariateFeatures, SiteMotionFeatures
-from bids_app.classification.estimator import Model, PlusModel
+from bids_app.classification.covariates import (
+    AcquisitionFeatures,
+    CovariateFeatures,
+    GapBlindCovariates,
+    SiteMotionFeatures,
+)
+from bids_app.classification.estimator import Model
+from bids_app.classification.filter_encoder import FilterEncoder
+from bids_app.classification.neighbour_vote import NeighbourVote
 from bids_app.classification.node_classifier import NodeClassifier
-from bids_app.classification.parcel_encoder import ParcelEncoder
-from bids_app.classification.population_graph import PopulationGraph
-from bids_app.classification.tangent import TangentFeatures
+from bids_app.classification.population_graph import CovariateGraph
+from bids_app.classification.stack import Stack
+from bids_app.classification.tangent import LogConnectivity, TangentFeatures
 from bids_app.errors import UsageError
 
 
@@ -37,35 +44,35 @@ class Recipe:
         )
 
     @property
+    def holds_people(self) -> bool:
+        """Whether the saved model needs a row for each training person."""
+        return isinstance(self.model.classifier, NeighbourVote | NodeClassifier)
+
+    @property
     def encodes_covariates(self) -> bool:
         return isinstance(self.model.encoder, ChebyshevEncoder)
 
 
-_RAW = {"connectivity": ConnectomeFeatures(), "covariates": CovariateFeatures()}
+_RAW = {"connectivity": ConnectomeFeatures(), "covariates": GapBlindCovariates()}
+_PLUS = {"covariates": CovariateGraph(), "classifier": Stack()}
 MODELS = {
     "cgl-plus": Recipe(
-        "a parcel-wise contrastive encoder and a population graph that corrects a"
-        " linear model",
-        PlusModel(
-            ParcelEncoder(),
-            TangentFeatures(robust=True),
-            CovariateFeatures(),
-            PopulationGraph(),
-        ),
+        "a linear model, a contrastive graph encoder and a population graph, each"
+        " weighted by its evidence",
+        Model(FilterEncoder(), LogConnectivity(), **_PLUS),
         default=True,
     ),
     "cgl-plus-graph": Recipe(
         "cgl-plus without its linear model",
-        PlusModel(
-            ParcelEncoder(),
-            covariates=CovariateFeatures(),
-            classifier=PopulationGraph(),
-        ),
+        Model(FilterEncoder(), **_PLUS),
         part_of="cgl-plus",
     ),
     "cgl-plus-covariates": Recipe(
-        "cgl-plus without imaging",
-        PlusModel(covariates=CovariateFeatures(), classifier=PopulationGraph()),
+        "cgl-plus without imaging", Model(**_PLUS), part_of="cgl-plus"
+    ),
+    "cgl-plus-untrained": Recipe(
+        "cgl-plus with no contrastive training",
+        Model(FilterEncoder(rate=0), LogConnectivity(), **_PLUS),
         part_of="cgl-plus",
     ),
     "cgl-dgc": Recipe(
@@ -93,31 +100,41 @@ MODELS = {
         "a perceptron on raw connectivity",
         Model(**_RAW, classifier=NodeClassifier("perceptron")),
     ),
+    "braingnn": Recipe(
+        "BrainGNN, a supervised network on each person's own graph",
+        Model(connectivity=BrainGraphs(), classifier=BrainGNN()),
+    ),
     "tangent": Recipe(
-        "logistic regression on tangent-space connectivity",
-        Model(connectivity=TangentFeatures(), classifier=Logistic()),
+        "ridge regression on tangent-space connectivity",
+        Model(connectivity=TangentFeatures(), classifier=Stack()),
         baseline=True,
         default=True,
     ),
     "covariates": Recipe(
-        "logistic regression on the covariates alone",
-        Model(covariates=CovariateFeatures(), classifier=Logistic()),
+        "ridge regression on the covariates alone",
+        Model(covariates=CovariateFeatures(), classifier=Stack()),
         baseline=True,
         default=True,
     ),
     "tangent-covariates": Recipe(
-        "logistic regression on tangent-space connectivity and covariates",
+        "ridge regression on tangent-space connectivity and covariates",
         Model(
             connectivity=TangentFeatures(),
             covariates=CovariateFeatures(),
-            classifier=Logistic(),
+            classifier=Stack(),
         ),
         baseline=True,
         default=True,
     ),
     "site-motion": Recipe(
-        "logistic regression on site and motion",
-        Model(covariates=SiteMotionFeatures(), classifier=Logistic()),
+        "ridge regression on site and motion",
+        Model(covariates=SiteMotionFeatures(), classifier=Stack()),
+        baseline=True,
+        default=True,
+    ),
+    "acquisition": Recipe(
+        "ridge regression on site, repetition time and scan length",
+        Model(covariates=AcquisitionFeatures(), classifier=Stack()),
         baseline=True,
         default=True,
     ),
@@ -142,7 +159,11 @@ def with_parts(models: list[str], covariates: bool) -> list[str]:
 
 
 def make_model(
-    name: str, epochs: int | None = None, seed: int = 0, device: str = "cpu"
+    name: str,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    continuous: bool = False,
 ) -> Model:
     """Build one of the named models.
 
@@ -155,11 +176,13 @@ def make_model(
     seed : int, default=0
     device : str, default="cpu"
         A torch device, such as "cuda".
+    continuous : bool, default=False
+        Predict numbers, and not classes.
 
     Returns
     -------
     Model
-        An unfitted scikit-learn classifier.
+        An unfitted scikit-learn classifier, or regressor.
 
     Examples
     --------
@@ -171,7 +194,8 @@ def make_model(
             f"There is no model '{name}'. Choose from: {', '.join(whole_models())}."
         )
     model = clone(MODELS[name].model)
-    given = {"seed": seed, "device": device} | ({"epochs": epochs} if epochs else {})
+    given = {"seed": seed, "device": device, "continuous": continuous}
+    given |= {"epochs": epochs} if epochs else {}
     for parameter in model.get_params():
         if (option := parameter.rpartition("__")[2]) in given:
             model.set_params(**{parameter: given[option]})

@@ -7,24 +7,16 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
+from bids_app.classification.network_targets import NetworkPredictor
 from bids_app.classification.training import seeded, split_for_validation, train
-from bids_app.estimators.labels import Classifier
 from bids_app.estimators.savable import Savable, with_weights
 
 
-def focal_loss(scores: Tensor, truth: Tensor, gamma: float = 2.0) -> Tensor:
-    """Mean of -(1 - p)^gamma log p, where p is the probability of the true class and
-    `truth` is one-hot.
-    """
-    log_p = (scores.log_softmax(dim=1) * truth).sum(dim=1)
-    return -((1 - log_p.exp()) ** gamma * log_p).mean()
-
-
-class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
+class NodeClassifier(NetworkPredictor, Savable, saved_as="node-classifier"):
     """A `dynamic` or `spectral` graph network, or a `perceptron`, trained on the whole
-    graph with the focal loss.
+    graph with the focal loss or, for a continuous target, the squared error.
     """
 
     def __init__(
@@ -34,30 +26,28 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
         seed: int = 0,
         device: str = "cpu",
         neighbours: int = 20,
+        continuous: bool = False,
     ) -> None:
         self.network = network
         self.epochs = epochs
         self.seed = seed
         self.device = device
         self.neighbours = neighbours
+        self.continuous = continuous
 
     def fit(self, features: NDArray, y: ArrayLike) -> Self:
-        labels = self._learn_classes(y, len(features))
-        rows, validation = split_for_validation(labels, self.seed)
+        truth, strata = self._learn_truth(y, len(features))
+        rows, validation = split_for_validation(strata, self.seed)
         order, count = np.concatenate([rows, validation]), len(rows)
         self.scale_ = float(np.sqrt(np.square(features[rows]).mean())) or 1.0
         nodes = torch.as_tensor(features[order] / self.scale_, device=self.device)
-        truth = (
-            nn.functional.one_hot(torch.as_tensor(labels[order]))
-            .float()
-            .to(self.device)
-        )
+        truth = truth[order].to(self.device)
 
         def losses(epoch: int) -> Iterator[Tensor]:
-            yield focal_loss(network(nodes[:count], count), truth[:count])
+            yield self._loss(network(nodes[:count], count), truth[:count])
 
         def validation_loss() -> Tensor:
-            return focal_loss(network(nodes, count)[count:], truth[count:])
+            return self._loss(network(nodes, count)[count:], truth[count:])
 
         with seeded(self.seed, self.device):
             network = self._new_network(nodes.shape[1]).to(self.device)
@@ -71,7 +61,7 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
         self.network_, self.references_ = network, nodes[:count]
         return self
 
-    def predict_proba(self, features: NDArray) -> NDArray[np.float64]:
+    def outputs(self, features: NDArray) -> NDArray[np.float64]:
         return self._apply(features)[1]
 
     def transform(self, features: NDArray) -> NDArray[np.float64]:
@@ -82,13 +72,14 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
         return {
             "classes": self.classes_.tolist(),
             "scale": self.scale_,
+            "units": self.units_,
             "references": self.references_,
             "network": self.network_,
         }
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
         self.classes_ = np.array(fitted["classes"])
-        self.scale_ = fitted["scale"]
+        self.scale_, self.units_ = fitted["scale"], fitted["units"]
         self.references_ = torch.tensor(fitted["references"], device=self.device)
         network = self._new_network(self.references_.shape[1])
         self.network_ = with_weights(network, fitted["network"], self.device)
@@ -97,7 +88,7 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
         # torch-geometric takes a second to import, and most models do without it.
         from bids_app.classification.population_networks import NETWORKS
 
-        return NETWORKS[self.network](features, len(self.classes_), self.neighbours)
+        return NETWORKS[self.network](features, self._width, self.neighbours)
 
     @torch.no_grad()
     def _apply(self, features: NDArray) -> tuple[NDArray, NDArray]:
@@ -112,7 +103,4 @@ class NodeClassifier(Classifier, Savable, saved_as="node-classifier"):
         ).double()
         with seeded(self.seed, self.device):
             hidden = network.hidden(nodes, count)[count:]
-        return (
-            hidden.cpu().numpy(),
-            network.classify(hidden).softmax(dim=1).cpu().numpy(),
-        )
+        return hidden.cpu().numpy(), self._as_outputs(network.classify(hidden))

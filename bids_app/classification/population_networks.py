@@ -11,27 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
+from bids_app.evaluation.neighbours import nearest
+
 _WIDTH = 64
-_ROWS_AT_ONCE = 1024
-
-
-@torch.no_grad()
-def nearest(nodes: Tensor, references: int, count: int) -> Tensor:
-    """Each row's nearest rows among the first `references`, itself left out; fewer if
-    there are too few.
-    """
-    found = []
-    lengths = nodes[:references].square().sum(dim=1)
-    for start in range(0, len(nodes), _ROWS_AT_ONCE):
-        distances = torch.addmm(
-            lengths,
-            nodes[start : start + _ROWS_AT_ONCE],
-            nodes[:references].T,
-            alpha=-2,
-        )
-        distances.diagonal(start).fill_(torch.inf)
-        found.append(distances.topk(min(count, references - 1), largest=False).indices)
-    return torch.cat(found)
 
 
 def edges_from(neighbours: Tensor) -> Tensor:

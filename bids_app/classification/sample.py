@@ -3,8 +3,8 @@
 Whatever a `Scan` computes uses that person alone, so all folds can share it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -79,8 +79,9 @@ class Scan:
         self.has_frames = has_frames
         unscaled = [np.ones(run.shape[1], np.float32) for run in self.runs]
         self.amplitudes = unscaled if amplitudes is None else amplitudes
-        self._amplitudes: dict[float, NDArray[np.float32]] = {}
-        self._views: dict[tuple[int, int], NDArray[np.float16]] = {}
+        # What has been computed from this person alone, by how it was computed.
+        self.memo: dict[Hashable, NDArray] = {}
+        self._is_standard = False
 
     @classmethod
     def of_matrix(cls, correlations: NDArray) -> "Scan":
@@ -94,9 +95,20 @@ class Scan:
         """The runs, standardised one by one and joined; a parcel missing in every run
         is zeros.
         """
-        return scores_or_zeros(
-            np.concatenate([scores_or_zeros(run) for run in self.runs])
+        if self._is_standard:
+            return self.runs[0]
+        runs = [scores_or_zeros(run) for run in self.runs]
+        if len(runs) > 1:
+            return scores_or_zeros(np.concatenate(runs))
+        # A run that is standard already is used as it is, and never copied.
+        self._is_standard = self.runs[0].dtype == np.float32 and bool(
+            np.abs(runs[0] - self.runs[0]).max() < 1e-4
         )
+        return self.runs[0] if self._is_standard else runs[0]
+
+    @property
+    def frames(self) -> int:
+        return sum(map(len, self.runs))
 
     @cached_property
     def connectome(self) -> NDArray[np.float32]:
@@ -109,15 +121,18 @@ class Scan:
         """Each parcel's log SD less the run's median, so that the scanner's units
         cancel; NaN if missing.
         """
-        if limit not in self._amplitudes:
-            scaled = zip(self.runs, self.amplitudes, strict=True)
-            spreads = np.array([run.std(axis=0) * scale for run, scale in scaled])
-            logs = np.ma.masked_invalid(np.log(np.where(spreads > 0, spreads, np.nan)))
-            relative = logs - np.ma.median(logs, axis=1, keepdims=True)
-            frames = [len(run) for run in self.runs]
-            mean = np.ma.average(relative.clip(-limit, limit), axis=0, weights=frames)
-            self._amplitudes[limit] = np.ma.filled(mean, np.nan).astype(np.float32)
-        return self._amplitudes[limit]
+        if (key := ("amplitude", limit)) not in self.memo:
+            total, frames = np.zeros((2, self.runs[0].shape[1]))
+            for run, scale in zip(self.runs, self.amplitudes, strict=True):
+                spreads = run.std(axis=0) * scale
+                if (present := spreads > 0).any():
+                    logs = np.log(spreads[present])
+                    relative = (logs - np.median(logs)).clip(-limit, limit)
+                    total[present] += len(run) * relative
+                    frames[present] += len(run)
+            mean = total / np.where(frames > 0, frames, np.nan)
+            self.memo[key] = mean.astype(np.float32)
+        return self.memo[key]
 
     def views(
         self, windows: int = WINDOWS, min_window: int = MIN_WINDOW
@@ -128,7 +143,7 @@ class Scan:
         Half precision keeps 1,000 people at 400 parcels within 2 GB. Missing node
         features are NaN.
         """
-        if (windows, min_window) not in self._views:
+        if (key := ("views", windows, min_window)) not in self.memo:
             long_enough = [run for run in self.runs if len(run) >= windows * min_window]
             runs = long_enough or [np.concatenate(self.runs)]
             graphs = [
@@ -136,8 +151,8 @@ class Scan:
                 for run in runs
                 for window in np.array_split(run, windows)
             ]
-            self._views[windows, min_window] = np.array(graphs, dtype=np.float16)
-        return self._views[windows, min_window]
+            self.memo[key] = np.array(graphs, dtype=np.float16)
+        return self.memo[key]
 
     def halves(self) -> tuple["Scan", "Scan"]:
         """The first half of every run and the second, as two scans with no frame in
@@ -164,6 +179,11 @@ class Sample:
     sites : array-like of shape (people,), optional
     motion : array-like of shape (people,), optional
         Mean framewise displacement, in mm.
+    repetition_times : array-like of shape (people,), optional
+        In seconds.
+    confounds : DataFrame of shape (people, confounds), optional
+        What a model removes from its imaging features, where `covariates` are what it
+        predicts from. A column named "site" is harmonised by ComBat.
 
     Examples
     --------
@@ -176,20 +196,16 @@ class Sample:
     covariates: pd.DataFrame | None = None
     sites: NDArray | None = None
     motion: NDArray | None = None
+    repetition_times: NDArray | None = None
+    confounds: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         self.scans = list(self.scans)
-        self.covariates = (
-            None if self.covariates is None else pd.DataFrame(self.covariates)
-        )
-        self.sites = None if self.sites is None else np.asarray(self.sites)
-        self.motion = None if self.motion is None else np.asarray(self.motion)
-        for name, rows in {
-            "covariates": self.covariates,
-            "sites": self.sites,
-            "motion": self.motion,
-        }.items():
-            if rows is not None and len(rows) != len(self):
+        for name, given in self._columns().items():
+            is_table = name in ("covariates", "confounds")
+            rows = pd.DataFrame(given) if is_table else np.asarray(given)
+            setattr(self, name, rows)
+            if len(rows) != len(self):
                 raise InputError(
                     f"There are {len(self)} scans, but {len(rows)} rows of {name}."
                 )
@@ -202,12 +218,15 @@ class Sample:
 
     def __getitem__(self, key: Any) -> "Sample":
         rows = np.atleast_1d(np.arange(len(self))[key])
+        columns = self._columns().items()
         return Sample(
             [self.scans[row] for row in rows],
-            None if self.covariates is None else self.covariates.iloc[rows],
-            None if self.sites is None else self.sites[rows],
-            None if self.motion is None else self.motion[rows],
+            **{name: column.take(rows, axis=0) for name, column in columns},
         )
+
+    def _columns(self) -> dict[str, Any]:
+        given = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        return {name: column for name, column in given.items() if column is not None}
 
     @property
     def shape(self) -> tuple[int]:

@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
-from sklearn.manifold import TSNE
-from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from bids_app.classification.connectome import leading_components
 from bids_app.classification.sample import Sample
+from bids_app.evaluation.neighbours import nearest_rows
 
-_MAX_TRAINING = 400
-_MAX_HELD_OUT = 200
+_MAX_TRAINING = 200
+_MAX_HELD_OUT = 100
 _LINKS = 5
 
 
@@ -57,11 +55,7 @@ def nearest_people(features: NDArray) -> pd.DataFrame:
     """Edges from each person (a row number) to their nearest others, by Euclidean
     distance.
     """
-    distances, neighbours = (
-        NearestNeighbors(n_neighbors=min(_LINKS, len(features) - 1))
-        .fit(features)
-        .kneighbors()
-    )
+    distances, neighbours = nearest_rows(features, _LINKS)
     people, ranks = np.indices(neighbours.shape).reshape(2, -1)
     return pd.DataFrame(
         {
@@ -71,15 +65,6 @@ def nearest_people(features: NDArray) -> pd.DataFrame:
             "distance": distances.ravel(),
         }
     )
-
-
-def plane_layout(features: NDArray, seed: int = 0) -> NDArray:
-    """People x 2 positions that keep neighbours together (t-SNE)."""
-    perplexity = min(30, (len(features) - 1) / 3)
-    layout = TSNE(
-        perplexity=perplexity, max_iter=500, init="random", angle=0.8, random_state=seed
-    )
-    return layout.fit_transform(leading_components(features, 30))
 
 
 def _pairs(similarity: NDArray) -> pd.DataFrame:

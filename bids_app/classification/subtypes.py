@@ -6,11 +6,10 @@ k-means splits any cloud, so a split counts only if it beats one Gaussian cloud'
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import stats
-from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
-from threadpoolctl import threadpool_limits
 
 from bids_app.classification.connectome import leading_components
 
@@ -22,6 +21,8 @@ _RESAMPLES = 20
 _ALPHA = 0.05
 _STABLE = 0.75
 _NEAR_TIE = 0.02
+_TESTED_PEOPLE = 1000
+_ITERATIONS = 15
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,14 @@ def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
     counts = range(2, min(_MAX_SUBTYPES, len(embeddings) // MIN_SUBTYPE) + 1)
     if not counts or len(np.unique(embeddings, axis=0)) <= _MAX_SUBTYPES:
         return Subtypes(one)
-    points, rng = (
-        leading_components(embeddings, _DIMENSIONS),
-        np.random.default_rng(seed),
-    )
-    # On arrays this small, k-means spends more on its threads than it gains.
-    with threadpool_limits(1):
-        p_values = _against_one_cloud(points, counts, rng)
-        splits = [
-            _split(points, count, p, rng)
-            for count, p in zip(counts, p_values, strict=True)
-            if p <= _ALPHA
-        ]
+    points = leading_components(embeddings, _DIMENSIONS)
+    rng = np.random.default_rng(seed)
+    p_values = _against_one_cloud(rng.permutation(points)[:_TESTED_PEOPLE], counts, rng)
+    splits = [
+        _split(points, count, p, rng)
+        for count, p in zip(counts, p_values, strict=True)
+        if p <= _ALPHA
+    ]
     # Merging two true subtypes can be as stable as keeping them apart, so a near tie
     # goes to the finer split.
     floor = max((split.stability for split in splits), default=0) - _NEAR_TIE
@@ -69,24 +66,22 @@ def _against_one_cloud(
     """For each k, the p-value that its clusters are tighter than a Gaussian cloud's,
     allowing for the other k.
     """
-    clouds = [points, *(_gaussian_twin(points, rng) for _ in range(_NULL_CLOUDS))]
-    gaps = -stats.zscore(
-        np.log(
-            [[_k_means(cloud, count).inertia_ for count in counts] for cloud in clouds]
-        )
-    )
+    points = leading_components(points, _DIMENSIONS)
+    twins = [_gaussian_twin(points, rng) for _ in range(_NULL_CLOUDS)]
+    clouds = np.array([points, *twins])
+    spreads = np.transpose([_k_means(clouds, count, rng)[1] for count in counts])
+    gaps = -stats.zscore(np.log(spreads))
     return np.mean(gaps.max(axis=1)[:, None] >= gaps[0], axis=0)
 
 
 def _split(points: NDArray, count: int, p: float, rng: np.random.Generator) -> Subtypes:
-    clusters = _k_means(points, count, restarts=10).labels_
-    subsets = (
-        rng.permutation(points)[: len(points) * 4 // 5] for _ in range(_RESAMPLES)
-    )
+    clusters = _assign(points, _k_means(points[None], count, rng, restarts=10)[0][0])
+    size = min(len(points) * 4 // 5, _TESTED_PEOPLE)
+    subsets = np.array([rng.permutation(points)[:size] for _ in range(_RESAMPLES)])
     agreement = np.mean(
         [
-            adjusted_rand_score(clusters, _k_means(subset, count).predict(points))
-            for subset in subsets
+            adjusted_rand_score(clusters, _assign(points, centres))
+            for centres in _k_means(subsets, count, rng, restarts=10)[0]
         ]
     )
     by_size = np.argsort(-np.bincount(clusters), kind="stable").argsort()
@@ -101,5 +96,34 @@ def _gaussian_twin(points: NDArray, rng: np.random.Generator) -> NDArray:
     return np.linalg.qr(noise - noise.mean(axis=0))[0] * np.linalg.norm(points, axis=0)
 
 
-def _k_means(points: NDArray, count: int, restarts: int = 3) -> KMeans:
-    return KMeans(count, n_init=restarts, random_state=0).fit(points)
+def _assign(points: NDArray, centres: NDArray) -> NDArray[np.intp]:
+    return np.square(points[:, None] - centres).sum(axis=2).argmin(axis=1)
+
+
+def _k_means(
+    clouds: NDArray, count: int, rng: np.random.Generator, restarts: int = 3
+) -> tuple[NDArray, NDArray]:
+    """For each of clouds x people x dimensions, the centres and the sum of squares
+    about them. All run as one batch: one by one, scikit-learn's take seconds.
+    """
+    points = torch.as_tensor(clouds).float().repeat_interleave(restarts, dim=0)
+    runs, lengths = torch.arange(len(points)), points.square().sum(dim=2)
+    centres, distances = points[:, :0], torch.ones_like(lengths)
+
+    def squared_distances() -> torch.Tensor:
+        """Runs x centres x people."""
+        own = centres.square().sum(dim=2, keepdim=True) + lengths[:, None]
+        return own.baddbmm_(centres, points.mT, alpha=-2)
+
+    for _ in range(count):  # k-means++
+        clocks = torch.as_tensor(rng.exponential(size=distances.shape))
+        chosen = points[runs, (distances / clocks).argmax(dim=1)]
+        centres = torch.cat([centres, chosen[:, None]], dim=1)
+        distances = squared_distances().amin(dim=1)
+    for _ in range(_ITERATIONS):
+        squares = squared_distances()
+        distances = squares.amin(dim=1)
+        members = (squares == distances[:, None]).float()
+        centres = members @ points / members.sum(dim=2, keepdim=True).clamp(min=1)
+    spreads, best = distances.sum(dim=1).view(-1, restarts).min(dim=1)
+    return centres[runs[::restarts] + best].numpy(), spreads.clamp(min=1e-12).numpy()

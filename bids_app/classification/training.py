@@ -11,10 +11,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from bids_app.errors import InputError
 from bids_app.estimators.labels import UNLABELLED
 from bids_app.evaluation.folds import assign_parts
+from bids_app.runtime.progress import report_step
 
 Result = TypeVar("Result")
 _VALIDATION_PARTS = 8
@@ -98,6 +100,44 @@ def contrastive_loss(views: Tensor, temperature: float = 0.1) -> Tensor:
     return -(chances.diagonal(people).mean() + chances.diagonal(-people).mean()) / 2
 
 
+def matching_loss(scores: Tensor) -> Tensor:
+    """Each row must pick out its own column, and each column its own row."""
+    chances = scores.log_softmax(dim=0) + scores.log_softmax(dim=1)
+    return -chances.diagonal().mean() / 2
+
+
+class Adam:
+    """Adam without `torch.optim`, whose first use imports torch's compiler: that takes
+    longer than all the training of a small encoder.
+    """
+
+    def __init__(self, parameters: list[nn.Parameter], decay: float = 0.0) -> None:
+        self.parameters = parameters
+        self.decay = decay
+        self.moments = [[torch.zeros_like(each) for each in parameters] for _ in "12"]
+        self.steps = [torch.zeros((), device=each.device) for each in parameters]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        gradients = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        with torch.no_grad():
+            adam(
+                list(self.parameters),
+                [each.contiguous() for each in gradients],
+                self.moments[0],
+                self.moments[1],
+                [],
+                self.steps,
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=rate,
+                weight_decay=self.decay,
+                eps=1e-8,
+                maximize=False,
+            )
+
+
 def train(
     network: nn.Module,
     losses: Callable[[int], Iterator[Tensor]],
@@ -111,18 +151,13 @@ def train(
     `losses(epoch)` yields one loss a step. With no validation loss, the last epoch is
     kept.
     """
-    optimiser = torch.optim.Adam(
-        network.parameters(), rate, weight_decay=0.005, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.StepLR(optimiser, step_size=20, gamma=0.5)
+    optimiser = Adam(list(network.parameters()), decay=0.005)
     best = _BestWeights(network)
     for epoch in range(epochs):
+        report_step(f"epoch {epoch + 1} of {epochs}")
         network.train()
         for loss in losses(epoch):
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-        schedule.step()
+            optimiser.step(loss, rate * 0.5 ** (epoch // 20))
         network.eval()
         if validation_loss is not None:
             with torch.no_grad():

@@ -60,7 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("running", _add_running),
         ("participant level", _add_participant),
         ("group level", _add_group),
-        ("group level: classification", _add_classification),
+        ("group level: classification and differences", _add_classification),
         ("group level: biotyping", _add_biotyping),
     ]:
         add_options(parser.add_argument_group(title).add_argument)  # type: ignore[arg-type]
@@ -300,7 +300,26 @@ def _add_group(add: AddOption) -> None:
     add(
         "--analyses",
         metavar="NAME",
-        help="such as classification or biotyping (default: each that the data allows)",
+        help=(
+            "classification, differences or biotyping (default: each that the data"
+            " allows)"
+        ),
+        **MANY,
+    )
+    add(
+        "--analysis-label",
+        type=values.entity_label("desc"),
+        metavar="LABEL",
+        help="keep the results beside the others, in folders that end in _desc-LABEL",
+    )
+    add(
+        "--where",
+        type=values.rule,
+        metavar="RULE",
+        help=(
+            "analyse only those who meet every rule, such as 'mean_fd<0.3' 'site!=NYU'"
+            " 'age>=8'"
+        ),
         **MANY,
     )
     add(
@@ -335,6 +354,22 @@ def _add_group(add: AddOption) -> None:
         ),
     )
     add("--site-column", metavar="COLUMN", help="(default: site)")
+    add(
+        "--family-column",
+        metavar="COLUMN",
+        help=(
+            "relatives share a fold and are shuffled together (default: family_id, else"
+            " family)"
+        ),
+    )
+    add(
+        "--permutations",
+        type=bounded(int, 0, 100_000),
+        metavar="N",
+        help=(
+            "shuffles of the labels, for the p-values of every analysis (default: 1000)"
+        ),
+    )
 
 
 def _add_classification(add: AddOption) -> None:
@@ -346,21 +381,37 @@ def _add_classification(add: AddOption) -> None:
     add(
         "--target",
         metavar="COLUMN",
-        help="the column to predict (default: diagnosis, else group)",
+        help=(
+            "the classes or numbers to predict and compare (default: diagnosis, else"
+            " group)"
+        ),
     )
     add(
         "--covariates",
         metavar="COLUMN",
-        help="columns given to the models beside imaging (default: none)",
+        help=(
+            "columns that predict beside imaging; to remove one, use --adjust (default:"
+            " none)"
+        ),
+        **MANY,
+    )
+    add(
+        "--adjust",
+        metavar="COLUMN",
+        help=(
+            "confounds to remove from the imaging, such as site age sex motion; to"
+            " predict from one, use --covariates (default: none)"
+        ),
         **MANY,
     )
     add(
         "--models",
         metavar="NAME",
         help=(
-            "cgl-plus, cgl-dgc, cgl-knn, dgc, knn, mlp, population-gcn, tangent,"
-            " covariates, tangent-covariates, site-motion (default: cgl-plus, cgl-dgc"
-            " and each of the last four that the data allows)"
+            "cgl-plus, cgl-dgc, cgl-knn, dgc, knn, mlp, population-gcn, braingnn,"
+            " tangent, covariates, tangent-covariates, site-motion, acquisition"
+            " (default: cgl-plus, cgl-dgc and each of the last five that the data"
+            " allows)"
         ),
         **MANY,
     )
@@ -377,6 +428,15 @@ def _add_classification(add: AddOption) -> None:
         metavar="N",
         help="(default: each model's own)",
     )
+    add(
+        "--fold-share",
+        type=values.share,
+        metavar="K/N",
+        help=(
+            "compute only the Kth of every N folds, and keep them for the same call"
+            " without this option"
+        ),
+    )
 
 
 def _add_biotyping(add: AddOption) -> None:
@@ -392,12 +452,6 @@ def _add_biotyping(add: AddOption) -> None:
         type=bounded(int, 1, 20),
         metavar="K",
         help="how many biotypes (default: chosen from the data)",
-    )
-    add(
-        "--permutations",
-        type=bounded(int, 0, 100_000),
-        metavar="N",
-        help="label permutations (default: 1000)",
     )
     add(
         "--biotype-covariates",

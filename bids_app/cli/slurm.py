@@ -40,6 +40,7 @@ REFUSED = {
         "The jobs use the memory that they are given. Use --mem and --group-mem, not"
         " --mem-mb."
     ),
+    "fold_share": "Use --fold-tasks N, which gives each task its own --fold-share.",
     "reports_only": "--reports-only needs no job. Give it to fcbiotype.",
 }
 
@@ -238,6 +239,7 @@ def _submission(
         ),
         container=container,
         max_parallel=given.max_parallel,
+        fold_tasks=0 if settings.model else given.fold_tasks or 0,
     )
 
 
@@ -270,7 +272,10 @@ def _write(submission: Submission) -> Path:
         if tasks
         else ""
     )
-    print(f"Wrote {array}the group job.", flush=True)
+    folds = f", after {submission.fold_tasks} for its folds" * bool(
+        submission.fold_tasks
+    )
+    print(f"Wrote {array}the group job{folds}.", flush=True)
     return folder / "submit.sh"
 
 

@@ -122,6 +122,12 @@ def _add_resources(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="ask for one GPU, and fail if it cannot be used",
     )
+    add(
+        "--fold-tasks",
+        type=count,
+        metavar="N",
+        help="first spread the cross-validation's folds over an array of N such jobs",
+    )
     add("--group-cpus", type=count, default=4, metavar="N", help="(default: 4)")
     add(
         "--group-mem", type=memory, default="16G", metavar="SIZE", help="(default: 16G)"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from bids_app.settings import Recoding
+from bids_app.settings import Recoding, Rule
 
 Number = TypeVar("Number", int, float)
 
@@ -89,3 +89,20 @@ def recoding(text: str) -> Recoding:
         match[2].strip(),
         tuple(old.strip() for old in match[3].split(",")),
     )
+
+
+def rule(text: str) -> Rule:
+    match = re.fullmatch(r"([^<>=!]+?)\s*(<=|>=|!=|==|=|<|>)\s*([^<>=]+)", text.strip())
+    if not match:
+        raise ArgumentTypeError(
+            "expected a column, one of = != < <= > >=, and a value, all in quotes (such"
+            f" as 'age>=8'), not '{text}'"
+        )
+    return Rule(match[1], match[2].replace("==", "="), match[3].strip("'\""))
+
+
+def share(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ArgumentTypeError(f"expected K/N with K from 1 to N, not '{text}'")
+    return int(match[1]), int(match[2])

@@ -13,7 +13,7 @@ from bids_app.errors import InputError
 from bids_app.io.names import subjects_in
 from bids_app.io.outputs import MISSING
 from bids_app.results.format1 import people_of
-from bids_app.results.places import group_places, quality_place, subject_places
+from bids_app.results.places import group_places, quality_places, subject_places
 from bids_app.results.records import Inputs, Result, read_results
 from bids_app.results.states import same_content
 from bids_app.runtime.wording import abridged_list, by_reason
@@ -23,8 +23,7 @@ Surveyor = Callable[[Sources, bool], Survey]
 
 
 def group_results(output_dir: Path) -> list[Result]:
-    quality = [quality_place(output_dir), quality_place(output_dir, "group/scores")]
-    return read_results([*group_places(output_dir), *quality])
+    return read_results([*group_places(output_dir), *quality_places(output_dir)])
 
 
 def check_study(output_dir: Path, bids_dir: Path, root: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from bids_app.cohort.signature import describe_differences
 from bids_app.errors import InputError
 from bids_app.io.names import BidsFile, without
 from bids_app.runtime.progress import track
+from bids_app.runtime.spill import Spill
 from bids_app.runtime.wording import abridged_list
 
 DUPLICATE_FRAMES = 20
+DUPLICATE_PARCELS = 12
 DUPLICATE_TOLERANCE_SD = 0.005
 
 
@@ -49,13 +52,15 @@ def load_cohort(
     """
     runs: list[Run] = []
     reasons = {person_of(file): f"no {atlas_name} time series" for file in folder.files}
-    failures = {}
+    failures, spill = {}, Spill()
     for file in track(folder.of_atlas(atlas_name), f"Reading {atlas_name} series"):
         try:
-            runs.append(read_run(file))
+            run = read_run(file)
         except InputError as error:
             reasons[person_of(file)] = str(error)
             failures[scan_of(file)] = str(error)
+        else:
+            runs.append(replace(run, series=spill.keep(run.series)))
     if not runs:
         raise InputError(
             f"No {atlas_name} time series in {folder.root} can be used."
@@ -102,6 +107,15 @@ def load_cohort(
     )
 
 
+def size_of(folder: SeriesFolder, atlas_name: str) -> tuple[int, int]:
+    """The numbers of people and parcels, from the first file that can be read."""
+    files = folder.of_atlas(atlas_name)
+    for file in files:
+        with suppress(InputError):
+            return len(set(map(person_of, files))), len(read_run(file).parcels)
+    return 0, 0
+
+
 def _person(name: str, runs: Sequence[Run]) -> Person:
     known = [run for run in runs if np.isfinite(run.mean_fd)]
     mean_fd: float = np.nan
@@ -116,7 +130,16 @@ def _person(name: str, runs: Sequence[Run]) -> Person:
         *((run.series, run.amplitudes) for run in runs), strict=True
     )
     has_frames = not is_matrix(runs[0].file)
-    return Person(name, series, tuple(sessions), float(mean_fd), amplitudes, has_frames)
+    times = [run.about.repetition_time for run in runs if run.about.repetition_time]
+    return Person(
+        name,
+        series,
+        tuple(sessions),
+        float(mean_fd),
+        amplitudes,
+        has_frames,
+        repetition_time=sum(times) / len(times) if times else np.nan,
+    )
 
 
 def _refuse_mixed_settings(runs: Sequence[Run]) -> None:
@@ -161,7 +184,9 @@ def _without_copies(runs: Sequence[Run]) -> tuple[list[Run], list[tuple[Run, Run
     """
     starts = np.array(
         [
-            run.series[:DUPLICATE_FRAMES, :: 1 + run.series.shape[1] // 50]
+            run.series[
+                :DUPLICATE_FRAMES, :: 1 + run.series.shape[1] // DUPLICATE_PARCELS
+            ]
             for run in runs
         ]
     )

@@ -22,6 +22,8 @@ from bids_app.settings import Sources, TableOptions
 
 DIAGNOSIS_COLUMNS = ("diagnosis", "group")
 MOTION_COLUMNS = ("mean_fd", "func_mean_fd", "fd_mean")
+TIME_COLUMNS = ("repetition_time", "repetitiontime", "tr")
+FAMILY_COLUMNS = ("family_id", "family")
 THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
@@ -53,7 +55,14 @@ class Participants:
     @property
     def general_columns(self) -> list[str]:
         """The columns that every analysis reads, whether or not the table has them."""
-        return [self.options.site_column or "site", *MOTION_COLUMNS]
+        options = self.options
+        return [
+            options.site_column or "site",
+            *([options.family_column] if options.family_column else FAMILY_COLUMNS),
+            *MOTION_COLUMNS,
+            *TIME_COLUMNS,
+            *(rule.column for rule in options.where),
+        ]
 
     @property
     def control_columns(self) -> list[str]:
@@ -81,6 +90,7 @@ class Participants:
         options = self.options
         named = [
             options.site_column,
+            options.family_column,
             *(each.column for each in options.recodings),
             *dict(options.positive_classes),
         ]
@@ -148,6 +158,13 @@ class Participants:
         column = self.options.site_column or self.first_present("site")
         return self.labels(column) if column else None
 
+    def families(self) -> pd.Series | None:
+        column = self.options.family_column or self.first_present(*FAMILY_COLUMNS)
+        return self.labels(column) if column else None
+
+    def is_site(self, name: str) -> bool:
+        return _same(name, self.options.site_column or "site")
+
     def controls(self) -> pd.Series | None:
         """True for each control, or None where the table names none."""
         if self.options.controls:
@@ -182,8 +199,8 @@ class Participants:
     def _covariate(self, name: str) -> pd.Series:
         column, cells = self.read(name)
         everyones = [cell for own in cells.values() for cell in own]
-        is_site = _same(name, self.options.site_column or "site")
-        if is_site or not column.is_numeric([cell.text for cell in everyones]):
+        texts = [cell.text for cell in everyones]
+        if self.is_site(name) or not column.is_numeric(texts):
             return self.labels(name)
         _refuse_unclear_numbers(column, everyones)
         means = []

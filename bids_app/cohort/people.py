@@ -1,4 +1,4 @@
-"""A cohort's parcellated series, in memory and ready for the group level."""
+"""A cohort's parcellated series, ready for the group level."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bids_app.atlases.atlas import Atlas
+from bids_app.runtime.spill import Spill
 
 MAX_MISSING_SHARE = 0.1
 
@@ -22,6 +23,7 @@ class Person:
     amplitudes: tuple[np.ndarray, ...] = ()
     # False for matrices, whose `runs` are stand-ins with the same correlations.
     has_frames: bool = True
+    repetition_time: float = np.nan  # in seconds
 
     @property
     def frames(self) -> int:
@@ -33,8 +35,8 @@ class Person:
         """True for each parcel that some run holds."""
         return np.logical_or.reduce([np.isfinite(run[0]) for run in self.runs])
 
-    def with_columns(self, columns: Sequence[int]) -> "Person":
-        runs = tuple(run.take(columns, axis=1) for run in self.runs)
+    def with_columns(self, columns: Sequence[int], spill: Spill) -> "Person":
+        runs = tuple(spill.keep(run.take(columns, axis=1)) for run in self.runs)
         return replace(
             self,
             runs=runs,
@@ -82,7 +84,8 @@ class Cohort:
             return self
         column_of = {name: column for column, name in enumerate(self.parcels)}
         columns = [column_of[name] for name in names]
-        people = [person.with_columns(columns) for person in self.people]
+        spill = Spill()
+        people = [person.with_columns(columns, spill) for person in self.people]
         dropped = tuple(sorted(column_of.keys() - set(names), key=self.parcels.index))
         return replace(
             self,

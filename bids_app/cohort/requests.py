@@ -6,10 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_app.cohort.lesion_overlaps import lesion_inputs
-from bids_app.cohort.programs import describe_series
-from bids_app.cohort.series_files import person_of
 from bids_app.cohort.survey import Survey
-from bids_app.errors import InputError
 from bids_app.results.models import MODEL_FILES
 from bids_app.results.records import Inputs
 from bids_app.results.states import file_state, text_state
@@ -55,15 +52,10 @@ class Request:
         """The present state of each person's files and table cells, and of the
         model.
         """
-        inputs: dict[str, dict[str, str | None]] = {}
-        for file in survey.folder.all_of_atlas(self.atlas):
-            try:
-                paths = [file.path, *describe_series(file).files]
-            except InputError:  # it is reported when the series are read
-                paths = [file.path]
-            inputs.setdefault(person_of(file), {}).update(
-                {path.name: file_state(path) for path in paths}
-            )
+        inputs = {
+            person: dict(states)
+            for person, states in survey.series_states(self.atlas).items()
+        }
         cells = survey.participants.cells(self.columns)
         for person, states in inputs.items():
             states[ROW] = text_state(repr(cells[person]))

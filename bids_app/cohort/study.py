@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from bids_app.cohort.lesion_masks import describe_masks
 from bids_app.cohort.lesion_overlaps import LesionInput, lesion_inputs
-from bids_app.cohort.participants import MOTION_COLUMNS, Participants
+from bids_app.cohort.measures import with_stated_measures
+from bids_app.cohort.participants import Participants
 from bids_app.cohort.people import Cohort, Person
 from bids_app.cohort.series_files import person_of
 from bids_app.cohort.survey import Survey
@@ -42,7 +41,7 @@ def assemble_study(
 ) -> Study:
     participants = survey.participants.of(cohort.ids)
     study = Study(
-        _with_motion(cohort, participants),
+        replace(cohort, people=with_stated_measures(cohort.people, participants)),
         participants,
         device,
         simulated=is_simulated(survey.root),
@@ -95,24 +94,3 @@ def _with_all_sessions(cohort: Cohort, survey: Survey, people: list[str]) -> Coh
         return replace(person, sessions=tuple(sorted(sessions)))
 
     return replace(cohort, people=tuple(map(completed, cohort.people)))
-
-
-def _with_motion(cohort: Cohort, participants: Participants) -> Cohort:
-    """Series from other programs may come with no motion figures but those in the
-    participant table.
-    """
-    column = participants.first_present(*MOTION_COLUMNS)
-    if (
-        column is None
-        or (stated := participants.covariates([column])[column]).dtype != float
-    ):
-        return cohort
-    people = [
-        (
-            each
-            if np.isfinite(each.mean_fd)
-            else replace(each, mean_fd=float(stated[each.id]))
-        )
-        for each in cohort.people
-    ]
-    return replace(cohort, people=tuple(people))

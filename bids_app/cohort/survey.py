@@ -3,6 +3,7 @@
 No series is read.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from bids_app.cohort.lesion_masks import MaskSearch, find_lesions
 from bids_app.cohort.participants import Participants, find_participants
+from bids_app.cohort.programs import describe_series
 from bids_app.cohort.screening import Objection, screen
 from bids_app.cohort.series_files import (
     SeriesFolder,
@@ -23,6 +25,7 @@ from bids_app.io.filters import selected_subjects
 from bids_app.io.fmriprep import fmriprep_root
 from bids_app.results.places import run_place, subject_places
 from bids_app.results.records import read_results
+from bids_app.results.states import file_state
 from bids_app.runtime.wording import by_reason
 from bids_app.settings import Sources, TableOptions
 
@@ -42,6 +45,23 @@ class Survey:
     @property
     def people(self) -> list[str]:
         return sorted(set(map(person_of, self.folder.files)))
+
+    def series_states(self, atlas: str) -> dict[str, dict[str, str | None]]:
+        """The state of each person's series and their neighbours, when first asked."""
+        if atlas not in self._states:
+            states: dict[str, dict[str, str | None]] = {}
+            for file in self.folder.all_of_atlas(atlas):
+                paths = [file.path]
+                with suppress(InputError):  # it is reported when the series are read
+                    paths += describe_series(file).files
+                own = states.setdefault(person_of(file), {})
+                own |= {path.name: file_state(path) for path in paths}
+            self._states[atlas] = states
+        return self._states[atlas]
+
+    @cached_property
+    def _states(self) -> dict[str, dict[str, dict[str, str | None]]]:
+        return {}
 
     @cached_property
     def lesion_searches(self) -> dict[str, MaskSearch]:

@@ -3,13 +3,14 @@ they are saved.
 """
 
 from bids_app.estimators.covariates import CovariateEncoder
-from bids_app.estimators.labels import UNLABELLED, Classifier, encode_labels
+from bids_app.estimators.labels import UNLABELLED, Classifier, Predictor, encode_labels
 from bids_app.estimators.savable import Savable, from_state, to_state
 
 __all__ = [
     "UNLABELLED",
     "Classifier",
     "CovariateEncoder",
+    "Predictor",
     "Savable",
     "encode_labels",
     "from_state",

@@ -81,6 +81,24 @@ class CovariateEncoder(TransformerMixin, Savable, saved_as="covariate-encoder"):
         }
         return pd.DataFrame(gaps, index=table.index)
 
+    def outlying(self, X: Any) -> pd.DataFrame:
+        """People x covariates: True for a number over `limit` SD from the training
+        mean, as one in another unit is.
+        """
+        table = self._table(X)
+        far = {
+            name: (levels is None and spread > 1e-9)
+            & (np.abs(block - mean) > self.limit * spread).any(axis=1)
+            for (name, levels), block, mean, spread in zip(
+                self.levels_.items(),
+                self._blocks(table),
+                self.means_,
+                self.spreads_,
+                strict=True,
+            )
+        }
+        return pd.DataFrame(far, index=table.index)
+
     def export(self) -> dict[str, Any]:
         return {
             "levels": list(self.levels_.items()),

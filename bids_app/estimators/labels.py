@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import RegressorTags, Tags
 
 from bids_app.errors import InputError
 
@@ -72,3 +74,47 @@ class Classifier(ClassifierMixin):
             )
         self.classes_ = classes
         return numbers
+
+
+class Predictor(Classifier):
+    """A classifier or, with `continuous`, a regressor, by way of its `outputs`."""
+
+    continuous = False
+
+    def outputs(self, X: Any) -> NDArray[np.float64]:
+        """People x classes of probabilities, or people x 1 of values."""
+        raise NotImplementedError
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        self._refuse_if_continuous()
+        return self.outputs(X)
+
+    def predict(self, X: Any) -> NDArray:
+        """Each person's likeliest class, or their predicted value."""
+        return self.outputs(X)[:, 0] if self.continuous else super().predict(X)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: Any = None) -> float:
+        """Accuracy or, for a continuous target, R2."""
+        metric = r2_score if self.continuous else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.continuous:
+            tags.estimator_type, tags.classifier_tags = "regressor", None
+            tags.regressor_tags = RegressorTags()
+        return tags
+
+    def _learn_labels(self, labels: ArrayLike, people: int) -> NDArray:
+        """Each person's class number, or their value, which is NaN for none."""
+        if not self.continuous:
+            return self._learn_classes(labels, people)
+        self.classes_ = np.array([])
+        values = np.asarray(labels, dtype=float)
+        if values.shape != (people,):
+            raise InputError(f"There are {people} people, but {values.size} values.")
+        return values
+
+    def _refuse_if_continuous(self) -> None:
+        if self.continuous:
+            raise InputError("A continuous target has no probabilities. Use predict.")

@@ -54,21 +54,28 @@ def stratified_folds(
     repeats: int = 1,
     seed: int = 0,
     sites: ArrayLike | None = None,
+    families: ArrayLike | None = None,
 ) -> list[Fold]:
     """Repeated k-fold splits, stratified by class and site.
 
-    Each repeat holds everyone out once.
+    Each repeat holds everyone out once, together with their family.
 
     With fewer people than folds, each person is a fold. More repeats leave the earlier
     ones as they were.
     """
-    folds = min(folds, len(np.asarray(labels)))
+    labels = np.asarray(labels)
+    sites = np.zeros(len(labels)) if sites is None else np.asarray(sites)
+    family = np.arange(len(labels))
+    if families is not None:
+        family = np.unique(np.asarray(families), return_inverse=True)[1]
+        labels, sites = (_make_up(each, family) for each in (labels, sites))
+    folds = min(folds, len(labels))
     if folds < 2:
-        raise InputError("Cross-validation needs at least 2 folds and 2 people.")
-    parts = [
-        assign_parts(labels, folds, np.random.default_rng([seed, repeat]), sites)
-        for repeat in range(repeats)
-    ]
+        raise InputError(
+            "Cross-validation needs at least 2 folds, and 2 people who are not related."
+        )
+    generators = (np.random.default_rng([seed, repeat]) for repeat in range(repeats))
+    parts = [assign_parts(labels, folds, rng, sites)[family] for rng in generators]
     return [
         fold
         for repeat, part in enumerate(parts)
@@ -97,3 +104,11 @@ def _hold_out_each(part: NDArray[np.intp], repeat: int) -> list[Fold]:
         )
         for held in range(int(part.max()) + 1)
     ]
+
+
+def _make_up(values: NDArray, family: NDArray) -> NDArray[np.intp]:
+    """A number for each family, shared by those whose members have the same values."""
+    names, numbers = np.unique(values, return_inverse=True)
+    counts = np.zeros((family.max() + 1, len(names)), np.intp)
+    np.add.at(counts, (family, numbers), 1)
+    return np.unique(counts[:, ::-1], axis=0, return_inverse=True)[1].ravel()

@@ -21,9 +21,7 @@ class Estimate:
     p: float
 
 
-def corrected_estimate(
-    values: ArrayLike, folds: int, null: float = 0.0, least_error: float = 0.0
-) -> Estimate:
+def corrected_estimate(values: ArrayLike, folds: int, null: float = 0.0) -> Estimate:
     """The corrected resampled t-test of Nadeau and Bengio (2003), on one score a fold
     from repeated k-fold splits.
 
@@ -37,10 +35,7 @@ def corrected_estimate(
             float(defined[0]) if len(defined) else np.nan, np.nan, np.nan, np.nan
         )
     mean, freedom = float(defined.mean()), len(defined) - 1
-    error = max(
-        least_error,
-        float(np.sqrt((1 / len(defined) + 1 / (folds - 1)) * defined.var(ddof=1))),
-    )
+    error = float(np.sqrt((1 / len(defined) + 1 / (folds - 1)) * defined.var(ddof=1)))
     reach = float(stats.t.ppf(0.975, freedom)) * error
     p = (
         2 * float(stats.t.sf(abs(mean - null) / error, freedom))
@@ -48,20 +43,6 @@ def corrected_estimate(
         else float(mean == null)
     )
     return Estimate(mean, mean - reach, mean + reach, p)
-
-
-def auc_error(area: float, labels: NDArray) -> float:
-    """Hanley and McNeil's (1982) standard error of an AUC on these people, as a mean
-    over the classes.
-    """
-    inside = np.unique(labels, return_counts=True)[1]
-    outside = len(labels) - inside
-    pairs = (inside - 1) * (area / (2 - area) - area**2) + (outside - 1) * (
-        2 * area**2 / (1 + area) - area**2
-    )
-    return float(
-        np.sqrt(np.maximum(area * (1 - area) + pairs, 0) / (inside * outside)).mean()
-    )
 
 
 def paired_test(first: ArrayLike, second: ArrayLike, folds: int) -> Estimate:

@@ -96,6 +96,17 @@ def scores(
     }
 
 
+def errors(truth: NDArray, predicted: NDArray) -> dict[str, float]:
+    """Pearson's r, R2 and the mean absolute error, for a continuous target."""
+    first, second = truth - truth.mean(), predicted - predicted.mean()
+    total = first @ first or np.nan
+    return {
+        "r": float(first @ second / np.sqrt(total * (second @ second or np.nan))),
+        "r2": float(1 - np.square(truth - predicted).sum() / total),
+        "mae": float(np.abs(truth - predicted).mean()),
+    }
+
+
 def brier(labels: NDArray, probabilities: NDArray) -> float:
     """Half the mean squared error over classes, which runs from 0 to 1 and is the usual
     score for two classes.

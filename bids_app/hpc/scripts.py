@@ -41,6 +41,7 @@ class Submission:
     group: Resources
     container: Container | None = None
     max_parallel: int | None = None
+    fold_tasks: int = 0  # each has the group job's resources, so computes as it would
 
     def job_name(self, level: str) -> str:
         """The same for all submissions to one output folder, so that an earlier one is
@@ -62,12 +63,12 @@ def split_into_tasks(
 
 def render(submission: Submission, folder: Path) -> dict[str, str]:
     """The scripts by file name, to be written into `folder`."""
-    array = (
-        {"participant.sbatch": _participant_script(submission)}
-        if submission.tasks
-        else {}
-    )
-    return array | {
+    scripts = {}
+    if submission.tasks:
+        scripts["participant.sbatch"] = _participant_script(submission)
+    if submission.fold_tasks:
+        scripts["folds.sbatch"] = _folds_script(submission)
+    return scripts | {
         "group.sbatch": _group_script(submission),
         "submit.sh": _submit_script(submission, folder),
     }
@@ -99,6 +100,19 @@ def _participant_script(submission: Submission) -> str:
     )
 
 
+def _folds_script(submission: Submission) -> str:
+    folders, count = [submission.bids_dir, submission.output_dir], submission.fold_tasks
+    call = join([*folders, "group", *submission.group_options])
+    return _script(
+        *_directives(submission.job_name("folds"), submission.group, 1),
+        f"#SBATCH --array=1-{count}",
+        "set -eu",
+        define_python(submission.container, gpu=submission.group.gpu),
+        f'exec "${{python[@]}}" -m bids_app {call} --fold-share'
+        f' "$SLURM_ARRAY_TASK_ID/{count}"',
+    )
+
+
 def _group_script(submission: Submission) -> str:
     folders, options = (
         join([submission.bids_dir, submission.output_dir]),
@@ -117,16 +131,21 @@ def _group_script(submission: Submission) -> str:
 
 
 def _submit_script(submission: Submission, folder: Path) -> str:
-    names = f"{submission.job_name('participant')},{submission.job_name('group')}"
-    array = [
-        (
-            f"array=$({_sbatch(folder, 'participant', '%A_%a', submission.participant)}"
-            " participant.sbatch)"
-        ),
-        "array=${array%%;*}",  # a cluster's name may follow the number
-        f'echo "Submitted job array $array, of {len(submission.tasks)} task(s)."',
-    ]
-    after_array = ' --dependency="afterany:$array"' if submission.tasks else ""
+    names = ",".join(map(submission.job_name, ("participant", "folds", "group")))
+    arrays = {
+        "participant": (len(submission.tasks), submission.participant),
+        "folds": (submission.fold_tasks, submission.group),
+    }
+    lines, after_array = [], ""
+    for level, (count, resources) in arrays.items():
+        if count:
+            call = _sbatch(folder, level, "%A_%a", resources)
+            lines += [
+                f"array=$({call}{after_array} {level}.sbatch)",
+                "array=${array%%;*}",  # a cluster's name may follow the number
+                f'echo "Submitted job array $array, of {count} task(s)."',
+            ]
+            after_array = ' --dependency="afterany:$array"'
     return _script(
         "set -eu",
         f"cd {quote(folder)}",
@@ -137,7 +156,7 @@ def _submit_script(submission: Submission, folder: Path) -> str:
         ' scancel $queued" >&2',
         "    exit 1",
         "fi",
-        *(array if submission.tasks else []),
+        *lines,
         f"group=$({_sbatch(folder, 'group', '%j', submission.group)}{after_array}"
         " group.sbatch)",
         'echo "Submitted group job ${group%%;*}. The logs will be in $PWD"',

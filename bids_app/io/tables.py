@@ -7,12 +7,14 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
+import orjson
 
 from bids_app.errors import InputError
 from bids_app.io.files import read_text, reading, refuse_large
@@ -27,6 +29,7 @@ FORMULA_STARTS = frozenset("=+-@")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
+@lru_cache(maxsize=2**14)  # every series repeats its atlas's names
 def column_key(name: str) -> str:
     """A column's name, whatever its case and whether its words are joined by spaces,
     hyphens or underscores.
@@ -103,6 +106,9 @@ class TextTable:
         if self.lines and all(
             line.count(self.separator) == len(self.header) - 1 for line in self.lines
         ):
+            if len(positions) == len(self.header) and self.separator == "\t":
+                with suppress(ValueError):
+                    return _parse_as_json(self.lines)[:, positions]
             plain = [line.replace("n/a", "nan") for line in self.lines]
             try:
                 return np.loadtxt(
@@ -193,6 +199,15 @@ def read_table(
         separator=separator,
         ends_with_line_break=text.endswith("\n"),
     )
+
+
+def _parse_as_json(lines: Sequence[str]) -> np.ndarray:
+    """orjson reads plain numbers three times as fast as NumPy does."""
+    text = "\n".join(lines)
+    if any(mark in text for mark in ',"[{ul'):  # JSON would give these a meaning
+        raise ValueError
+    rows = text.replace("n/a", "null").replace("\t", ",").replace("\n", "],[")
+    return np.array(orjson.loads(f"[[{rows}]]"), dtype=float)
 
 
 def _as_text(path: Path) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import matplotlib as mpl
 import matplotlib.figure
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.page import Figure
@@ -32,5 +33,6 @@ def draw(
     with mpl.rc_context(STYLE):  # type: ignore[arg-type]
         figure = matplotlib.figure.Figure(figsize=size, dpi=105, layout="constrained")
         paint(figure)
-        figure.savefig(picture, format="png")
+        # `savefig` would draw it twice.
+        FigureCanvasAgg(figure).print_png(picture)
     return Figure(picture.getvalue(), caption)

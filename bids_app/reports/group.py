@@ -4,6 +4,7 @@ It opens with the findings in plain words.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bids_app.errors import InputError
@@ -38,7 +39,10 @@ def write_group_page(
     if outdated := describe_outdated(results):
         sections.insert(0, Section("Out of date", [*outdated]))
     for result in current:
-        if result.record.step == "quality" and result.place.folder == "group":
+        if (
+            result.record.step == "quality"
+            and "group/scores" not in result.place.folder
+        ):
             sections += _drawn(quality.sections, result)
     for result in analysed:
         if result.record.step in sections_of:
@@ -61,6 +65,10 @@ def _findings(result: Result) -> Section:
 def _drawn(sections: Sections, result: Result) -> list[Section]:
     """A table that someone has deleted costs only its own part of the page."""
     try:
-        return sections(result.place.path())
+        drawn, label = sections(result.place.path()), result.place.label
     except InputError as error:
         return [Section(str(result.place), [f"This part cannot be drawn: {error}"])]
+    return [
+        replace(each, title=f"{each.title} ({label})") if label else each
+        for each in drawn
+    ]

@@ -12,6 +12,7 @@ from bids_app.io.tables import TextTable, read_table
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.figures import draw
 from bids_app.reports.page import Blocks, Figure, Section, TableBlock
+from bids_app.reports.tables import cells, read_output
 
 MAX_GROUPS = 30
 
@@ -30,6 +31,10 @@ def sections(folder: Path) -> list[Section]:
         f"{used.sum()} of {len(used)} people were used.",
         *read_sidecar(people.path)["Notes"],
     ]
+    if (folder / "demographics.tsv").exists():
+        table = read_output(folder, "demographics")
+        caption = "The people who were analysed. p tests a difference between classes."
+        blocks.append(TableBlock(cells(table.fillna({"p": ""})), caption))
     if listed:
         blocks.append(
             TableBlock(

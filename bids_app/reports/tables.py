@@ -13,6 +13,7 @@ GUARD = r"^'(?=[=+@-])"  # what keeps a formula as text in a spreadsheet
 TEXT_COLUMNS = (
     *("participant_id", "neighbour", "label", "predicted", "site", "target"),
     *("parcel", "other_parcel", "parcels", "community", "name"),
+    *("a", "b", "contrast", "network", "most_like", "Node"),
 )
 
 

@@ -33,10 +33,12 @@ _CLASSES: dict[str, tuple[str, Values]] = {
         {"windows": 3, "min_window": 8, "kept_share": 0.5},
     ),
     "PopulationGraph": ("population-graph", {"amplitude_sharpness": 3.0}),
-    "NodeClassifier": ("node-classifier", {"neighbours": 20}),
-    "Logistic": ("logistic", {"strengths": [0.03, 0.3, 1.0, 3.0, 10.0, 30.0]}),
-    "NeighbourVote": ("neighbour-vote", {}),
+    "NodeClassifier": ("node-classifier", {"neighbours": 20, "continuous": False}),
+    "Logistic": ("logistic", {}),
+    "NeighbourVote": ("neighbour-vote", {"continuous": False}),
 }
+# These can no longer be trained, so how they were is not kept.
+_SCORING_ONLY = ("ParcelEncoder", "Logistic")
 _STEP_OF = {
     "parcel-encoder": "encoder",
     "chebyshev-encoder": "encoder",
@@ -84,7 +86,9 @@ def _classifier(
         "classes": classes,
         "parcels": parcels,
         "scales": dict(zip(names, fields["scales_"], strict=True)),
+        "register": np.zeros(1, np.uint8),  # it did not note who it was trained on
         **dict(zip(names, steps, strict=True)),
+        **{f"{name}_adjustment": None for name in names},
         "classifier": head,
     }
     return _state(_CLASSES[structure["kind"]][0], {}, fitted)
@@ -104,7 +108,9 @@ def _migrated(node: Any, arrays: Arrays) -> Any:
     parameters = {
         name: value
         for name, value in fields.items()
-        if not name.endswith("_") and name != "device"
+        if not name.endswith("_")
+        and name != "device"
+        and node["kind"] not in _SCORING_ONLY
     }
     fitted = {
         name.removesuffix("_"): value
@@ -128,8 +134,10 @@ def _renamed(kind: str, fitted: Values) -> Values:
                 strict=True,
             )
         )
+    if kind == "NodeClassifier":
+        return {"units": [0.0, 1.0]}
     if kind == "NeighbourVote":
-        return {"class_numbers": fitted["votes"].argmax(axis=1)}
+        return {"labels": fitted["votes"].argmax(axis=1)}
     if kind == "PopulationGraph":
         return {
             **dict(

@@ -30,6 +30,7 @@ class SavedModel:
     state: Mapping[str, Any]  # JSON values and arrays, nested in any way
     details: Mapping[str, Any]
     folder: Path = Path()  # where it was read from
+    version: int = MODEL_VERSION  # of the format that it was saved in
 
 
 def write_model(folder: Path, model: SavedModel) -> None:
@@ -68,6 +69,7 @@ def read_model(folder: Path) -> SavedModel:
             state=description["State"],
             details=description["Details"],
             folder=folder,
+            version=description["FormatVersion"],
         )
 
 

@@ -29,6 +29,11 @@ class Place:
         return self.root / self.folder / (name and self.prefix + name)
 
     @property
+    def label(self) -> str:
+        """A group result's `--analysis-label`, if it has one."""
+        return self.folder.partition("_desc-")[2]
+
+    @property
     def page(self) -> Path:
         """The page that shows the result: group.html or sub-X.html."""
         return self.root / f"{self.folder.partition('/')[0]}.html"
@@ -49,6 +54,13 @@ def score_place(root: Path, subject: str, kind: str) -> Place:
 
 def quality_place(root: Path, folder: str = "group") -> Place:
     return Place(root, folder, "qc_")
+
+
+def quality_places(root: Path) -> list[Place]:
+    """The study's, the scored people's, and those of labelled analyses."""
+    labelled = sorted(root.glob(f"group/*_desc-*/qc_{RECORD}"))
+    folders = [path.parent.relative_to(root).as_posix() for path in labelled]
+    return [quality_place(root, each) for each in ("group", "group/scores", *folders)]
 
 
 def group_places(root: Path) -> list[Place]:

@@ -49,6 +49,10 @@ class Draft:
             }
 
 
+def scratch_of(place: Place) -> Path:
+    return place.root / PRIVATE_FOLDER / f"scratch-{key_of(place)}"
+
+
 @contextmanager
 def publishing(place: Place, record: Record) -> Iterator[Draft]:
     """Yield a draft, which replaces the result at `place` if the block ends without an
@@ -59,7 +63,7 @@ def publishing(place: Place, record: Record) -> Iterator[Draft]:
         for left_by_killed_job in private.glob(f"draft-{key_of(place)}-*"):
             _conclude(place.root, left_by_killed_job)
         stage = private / f"draft-{key_of(place)}-{secrets.token_hex(4)}"
-        scratch = private / f"scratch-{key_of(place)}"
+        scratch = scratch_of(place)
         draft = Draft(replace(place, root=stage / "files"), read_result(place), scratch)
         try:
             write_text(stage / OPEN, "")

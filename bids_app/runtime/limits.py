@@ -2,6 +2,7 @@
 and SLURM's.
 """
 
+import ctypes
 import math
 import os
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 MEGABYTE = 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def available_cpus() -> int:
@@ -51,8 +53,23 @@ def limit_threads(count: int) -> None:
 
     They read this when first imported.
     """
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ[name] = str(min([count, *_environment_numbers(name)]))
+    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    # A limit that the user set for one library holds for all.
+    given = [number for name in names for number in _environment_numbers(name)]
+    os.environ.update(dict.fromkeys(names, str(min([count, *given]))))
+    # Idle threads spin by default. On a shared node, or beside another library's pool,
+    # they then hold the cores that the others wait for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each large array back to the system, and a batch's arrays
+    then cost more to fault in than to compute.
+    """
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, 32 * MEGABYTE)
+        set_option(_M_TRIM_THRESHOLD, 256 * MEGABYTE)
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:

@@ -2,7 +2,6 @@
 with it.
 """
 
-import ctypes
 import gc
 import multiprocessing
 import signal
@@ -14,9 +13,10 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
 
+from bids_app.runtime.limits import keep_freed_memory
+
 Task = TypeVar("Task")
 Value = TypeVar("Value")
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 INTERRUPTIONS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -115,7 +115,7 @@ def _serve(
     signal.pthread_sigmask(signal.SIG_UNBLOCK, INTERRUPTIONS)
     for end in parents:  # so that the pipe breaks if the parent is killed
         end.close()
-    _keep_freed_memory()
+    keep_freed_memory()
     while True:
         try:
             task = tasks[pipe.recv()]
@@ -125,12 +125,3 @@ def _serve(
         sys.stdout.flush()
         with suppress(OSError):
             pipe.send(0)
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand back each large array's pages, and fault them in for the
-    next.
-    """
-    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
-        set_option(M_MMAP_THRESHOLD, 2**25)
-        set_option(M_TRIM_THRESHOLD, 2**27)

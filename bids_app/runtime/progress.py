@@ -4,15 +4,32 @@ log.
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
 SECONDS_BETWEEN_LINES = 10.0
+_listeners: list[Callable[[str], None]] = []
 
 
 def announce(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def report_step(step: str) -> None:
+    """Say how far the item that is being tracked has come, if any is."""
+    for listener in _listeners[-1:]:
+        listener(step)
+
+
+@contextmanager
+def _listening(listener: Callable[[str], None]) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def track(
@@ -48,16 +65,32 @@ def _with_bar(
     with progress.Progress(
         *columns, console=Console(stderr=True), auto_refresh=False
     ) as bar:
-        yield from bar.track(items, total=total, description=description)
+        task = bar.add_task(description, total=total)
+
+        def show(step: str) -> None:
+            bar.update(task, description=f"{description}: {step}", refresh=True)
+
+        with _listening(show):
+            yield from bar.track(items, total=total, task_id=task)
+        bar.update(task, description=description, refresh=True)
 
 
 def _with_lines(
     items: Iterable[Item], description: str, total: int | None
 ) -> Iterator[Item]:
     start = last_line = time.monotonic()
-    for done, item in enumerate(items, 1):
-        yield item
+    done = 0
+
+    def show(step: str = "") -> None:
+        nonlocal last_line
         now = time.monotonic()
         if done == total or now - last_line >= SECONDS_BETWEEN_LINES:
-            announce(f"{description}: {done}/{total or '?'} ({now - start:.0f} s)")
+            count = f"{done}/{total or '?'} ({now - start:.0f} s)"
+            announce(f"{description}: {count}{step and f', now {step}'}")
             last_line = now
+
+    with _listening(show):
+        for item in items:
+            yield item
+            done += 1
+            show()

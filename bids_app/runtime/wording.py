@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-PARTICULARS = re.compile(r"\S*(?:/|sub-)\S*|(?<![\w'])-?\d[\d.]*")
+PARTICULARS = re.compile(r"\S*(?:/|sub-)\S*|(?<![\w'<>=.-])-?\d[\d.]*")
 MOST_NAMES = 40
 
 

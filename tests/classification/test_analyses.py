@@ -1,8 +1,8 @@
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
+from bids_app.classification.filter_encoder import FilterEncoder
 from bids_app.classification.importance import covariates_that_give_the_site
-from bids_app.classification.parcel_encoder import ParcelEncoder
 from bids_app.classification.sample import Sample
 from bids_app.classification.similarity import half_scan_similarity
 from bids_app.classification.subtypes import find_subtypes
@@ -41,7 +41,7 @@ def test_subtypes_that_are_sites_or_motion_are_flagged():
 
 def test_the_encoder_recognises_people_it_never_saw(cohort):
     sample, _ = cohort(80, parcels=30, frames=300, effect=0)
-    table = half_scan_similarity(sample, ParcelEncoder()).query(
+    table = half_scan_similarity(sample, FilterEncoder()).query(
         "features == 'contrastive'"
     )
     assert table.identified.mean() > 0.9

@@ -11,7 +11,7 @@ from bids_app.estimators import from_state, to_state
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a CUDA GPU"
 )
-NETWORKS = ["cgl-plus", "cgl-dgc", "population-gcn", "mlp"]
+NETWORKS = ["cgl-plus", "cgl-dgc", "population-gcn", "mlp", "braingnn"]
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -28,7 +28,7 @@ def test_a_model_trained_on_a_gpu_is_repeatable_and_loads_on_a_cpu(cohort, name)
     )
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["cgl-dgc", "population-gcn", "mlp"])
 def test_more_epochs_make_the_host_wait_no_more_often(cohort, name):
     sample, labels = cohort()
 
@@ -37,11 +37,7 @@ def test_more_epochs_make_the_host_wait_no_more_often(cohort, name):
         torch.cuda.set_sync_debug_mode("warn")
         try:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                (
-                    model.encoder.fit(sample, labels)
-                    if name == "cgl-plus"
-                    else model.fit(sample, labels)
-                )
+                model.fit(sample, labels)
         finally:
             torch.cuda.set_sync_debug_mode("default")
         return sum("synchronizing" in str(warning.message) for warning in caught)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -12,7 +13,7 @@ from bids_app.classification.sample import Sample, Scan, ledoit_wolf, upper
 from bids_app.classification.tangent import (
     TangentFeatures,
     complete,
-    robust_correlation,
+    shrunk_correlations,
 )
 from bids_app.errors import InputError
 
@@ -88,7 +89,8 @@ def test_a_spike_barely_moves_the_robust_correlation():
     noise[50] += 30
     scores = Scan([noise]).series
     assert upper(np.corrcoef(scores.T)).mean() > 0.7
-    assert abs(upper(robust_correlation(scores)).mean()) < 0.05
+    robust = shrunk_correlations(torch.as_tensor(scores)[None], 0.3, robust=True)
+    assert abs(upper(robust[0].numpy()).mean()) < 0.05
 
 
 def test_covariates_are_imputed_and_scaled_from_the_training_people():

@@ -11,7 +11,7 @@ from torch_geometric.nn import EdgeConv
 
 from benchmarks.classification_encoder import StockNetwork, as_sparse, random_batch
 from bids_app.classification.chebyshev_encoder import ChebyshevNetwork
-from bids_app.classification.node_classifier import focal_loss
+from bids_app.classification.network_targets import focal_loss
 from bids_app.classification.population_networks import (
     EdgeConvolution,
     edges_from,

@@ -1,19 +1,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import approx_fprime
-from scipy.stats import multivariate_normal
-from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-from torch import as_tensor
 
-from bids_app.classification import cross_validation, population_graph
+from bids_app.classification import cross_validation
 from bids_app.classification.cross_validation import make_folds, predict_fold
 from bids_app.classification.models import MODELS as RECIPES
 from bids_app.classification.models import make_model, whole_models
-from bids_app.classification.population_graph import Nodes, PopulationGraph
 from bids_app.classification.sample import Sample
 from bids_app.errors import InputError
-from bids_app.estimators import to_state
+from bids_app.estimators import from_state, to_state
 from bids_app.evaluation.metrics import auc, calibration_error
 
 MODELS = whole_models()
@@ -131,73 +126,50 @@ def test_cgl_plus_is_calibrated(cohort):
     assert calibration_error(labels[300:], chances) < 0.07
 
 
-def test_the_population_graph_equals_a_gaussian_process():
-    rng = np.random.default_rng(0)
-    ages, labels, none = (
-        rng.standard_normal((50, 1)),
-        np.arange(40) % 2,
-        np.empty((50, 0), np.float32),
-    )
-    known, new = (
-        Nodes(none[rows], none[rows], none[rows], ages[rows])
-        for rows in (slice(40), slice(40, None))
-    )
-    graph = PopulationGraph().fit(known, labels)
-    trend, local = graph.weights_
-    kernel = (
-        float(trend) * kernels.DotProduct(0)
-        + float(local) * kernels.Matern(nu=0.5)
-        + 1.0
-    )
-    with np.errstate(divide="ignore"):
-        process = GaussianProcessRegressor(kernel, alpha=1, optimizer=None).fit(
-            ages[:40], labels - 0.5
-        )
-    assert_allclose(
-        graph.transform(new).sum(axis=1)[:, 1], process.predict(ages[40:]), atol=1e-8
-    )
-
-
-def test_covariates_are_used_only_where_they_explain_the_labels():
-    rng, labels = np.random.default_rng(0), np.arange(60) % 2
-    none = np.empty((60, 0), np.float32)
-
-    def uses_covariates(effect):
-        imaging = (rng.standard_normal((60, 500)) + 0.2 * labels[:, None]).astype(
-            np.float32
-        )
-        covariates = rng.standard_normal((60, 2)) + effect * (labels[:, None] - 0.5)
-        return (
-            "covariates"
-            in PopulationGraph()
-            .fit(Nodes(imaging, none, none, covariates), labels)
-            .kinds_
-        )
-
-    assert sum(uses_covariates(0) for _ in range(10)) <= 2
-    assert all(uses_covariates(1.5) for _ in range(10))
-
-
-def test_edge_weights_follow_the_marginal_likelihood():
-    rng = np.random.default_rng(0)
-    factors, signs = rng.standard_normal((2, 20, 3)), rng.choice([-0.5, 0.5], 20)
-    edges = factors @ factors.transpose(0, 2, 1)
-
-    def surprise(logs):
-        covariance = np.tensordot(np.exp(logs), edges, 1) + 1 + np.eye(20)
-        return -multivariate_normal.logpdf(
-            signs, cov=covariance * (signs @ np.linalg.solve(covariance, signs)) / 20
-        )
-
-    found = population_graph._surprise(
-        as_tensor(edges), as_tensor(np.ones(2)), as_tensor(np.c_[-signs, signs])
-    )
-    assert_allclose(found[1:], approx_fprime(np.zeros(2), surprise), atol=1e-4)
-
-
 def test_unlabelled_people_of_a_held_out_site_are_neither_tested_nor_trained_on():
     labels, sites = np.array([0, 1, 0, 1, np.nan] * 2), np.repeat(["a", "b"], 5)
     fold = make_folds(labels, sites, by_site=True)[0]
     assert (list(fold.test), list(fold.train)) == ([0, 1, 2, 3], [5, 6, 7, 8, 9])
     with pytest.raises(InputError, match="site a leaves a class"):
         make_folds(np.repeat([0, 1], 5), sites, by_site=True)
+
+
+def test_every_imaging_model_predicts_a_number_and_is_saved(cohort):
+    sample, labels = cohort(150, covariates=False, frames=120, effect=2.0)
+    values = 50 + 20 * labels + np.random.default_rng(0).normal(0, 3, 150)
+    values[:100:10] = np.nan
+    for name in IMAGING:
+        model = make_model(name, 25, continuous=True).fit(sample[:100], values[:100])
+        predicted = from_state(to_state(model)).predict(sample[100:])
+        assert_allclose(predicted, model.predict(sample[100:]), atol=1e-6)
+        assert np.corrcoef(predicted, values[100:])[0, 1] > 0.6, name
+        assert abs(predicted.mean() - 60) < 5, name
+
+
+@pytest.mark.parametrize("name", [n for n in MODELS if RECIPES[n].covariates])
+def test_whether_a_value_is_missing_never_predicts(cohort, name):
+    sample, labels = cohort(400, effect=0)
+    gaps = np.tile(labels[:, None] == 1, 2)
+    sample = Sample(sample.scans, sample.covariates[["age", "sex"]].mask(gaps))
+    model = make_model(name, 10).fit(sample[:100], labels[:100])
+    assert auc(labels[100:], model.predict_proba(sample[100:])) < 0.61
+
+
+def arrays_in(state):
+    if isinstance(state, dict | list):
+        for item in state.values() if isinstance(state, dict) else state:
+            yield from arrays_in(item)
+    elif isinstance(state, np.ndarray):
+        yield state
+
+
+def test_the_default_model_holds_no_row_for_anyone_yet_knows_them(cohort):
+    sample, labels = cohort(80)
+    few, many = (
+        make_model("cgl-plus", 1).fit(sample[:count], labels[:count])
+        for count in (31, 67)
+    )
+    shapes = [[each.shape for each in arrays_in(to_state(m))] for m in (few, many)]
+    assert shapes[0] == shapes[1]
+    saved_again = [(100 * scan.runs[0] + 7).round(2) for scan in sample.scans]
+    assert_array_equal(few.was_trained_on(saved_again), np.arange(80) < 31)

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bids_app.classification import (
-    ParcelEncoder,
+    FilterEncoder,
     Sample,
     Scan,
     TangentFeatures,
@@ -60,7 +60,7 @@ def test_search_and_pipelines(data):
         GridSearchCV(make_model("cgl-plus"), grid, cv=2, error_score="raise"),
         make_pipeline(make_model("tangent")),
         make_pipeline(TangentFeatures(), StandardScaler(), LogisticRegression()),
-        make_pipeline(ParcelEncoder(epochs=1), LogisticRegression()),
+        make_pipeline(FilterEncoder(epochs=1), LogisticRegression()),
     ]
     for estimator in estimators:
         assert estimator.fit(train, known).score(test, held) > 0.8

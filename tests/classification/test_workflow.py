@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.classification_scale import as_study, classify
+from benchmarks.studies import as_study, classify
 from bids_app.analyses.classification import folds as classification_folds
 from bids_app.analyses.classification.report import sections
 from bids_app.analyses.classification.scoring import ClassificationScorer
@@ -23,6 +23,8 @@ from bids_app.results.places import Place
 from bids_app.results.publishing import Draft
 from bids_app.settings import Settings
 from bids_app.simulation.case_control import affected_parcels, simulate_case_control
+
+ALIKE_SCANS = tuple(name for name in whole_models() if name != "acquisition")
 
 
 def make_study(folder, people=12, edit=None, simulate=None, **options):
@@ -201,13 +203,13 @@ def test_an_interrupted_run_resumes_unless_its_inputs_changed(tmp_path, monkeypa
 
 def test_six_people_are_enough_for_every_model(tmp_path):
     findings = run(
-        make_study(tmp_path, 6, models=tuple(whole_models()), covariates=("age", "sex"))
+        make_study(tmp_path, 6, models=ALIKE_SCANS, covariates=("age", "sex"))
     )
     table = read(findings, "predictions")
-    assert len(table) == 6 * len(whole_models())
+    assert len(table) == 6 * len(ALIKE_SCANS)
     assert table.probability.between(0, 1).all()
     assert "too small for 5 folds" in findings.sentences[0]
-    assert len(sections(findings.folder)) == 3
+    assert len(sections(findings.folder)) == 2
 
 
 def test_three_classes_by_site_with_a_site_of_one_class(tmp_path):
@@ -248,6 +250,7 @@ def test_with_no_target_the_population_is_still_described(tmp_path):
     assert written == {
         "embeddings",
         "graph",
+        "identity",
         "layout",
         "similarity",
         "subtypes",
@@ -264,9 +267,18 @@ def test_with_no_target_the_population_is_still_described(tmp_path):
     ("options", "error", "message"),
     [
         ({"people": 5}, InputError, "at least 6 people"),
-        ({"target": "age"}, InputError, "at least 3 people each.*--recode"),
+        ({"target": "age", "people": 8}, InputError, "needs 10 people"),
+        (
+            {
+                "target": "sex",
+                "edit": lambda table: table.assign(sex=[*"FM" * 5, *"XX"]),
+            },
+            InputError,
+            "at least 3 people each.*--recode",
+        ),
+        ({"adjust": ("diagnosis",)}, UsageError, "cannot be removed"),
         ({"covariates": ("Diagnosis",)}, UsageError, "cannot be a covariate"),
-        ({"models": ("braingnn",)}, UsageError, "Choose from"),
+        ({"models": ("resnet",)}, UsageError, "Choose from"),
         ({"models": ("covariates",)}, UsageError, "needs --covariates"),
         (
             {"cv": "site", "edit": lambda table: table.drop(columns="site")},

@@ -159,7 +159,8 @@ def test_every_output_is_documented(finished):
         path.name.rpartition("_")[2]
         for path in (finished / "out").glob("sub-*/func/*.tsv")
     }
-    endings |= {path.name for path in (finished / "out/group").rglob("*.tsv")}
+    of_group = (finished / "out/group").rglob("*.tsv")
+    endings |= {re.sub(r"^class-[^_]+", "class-C", path.name) for path in of_group}
     assert len(endings) > 25 and not [
         ending for ending in endings if ending not in text
     ]

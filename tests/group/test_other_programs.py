@@ -234,12 +234,18 @@ def test_matrices_serve_every_model_that_needs_no_frames(
     pd.testing.assert_frame_equal(
         group("--models", "knn").predictions, expected, atol=1e-4
     )
-    refused = group("--models", "cgl-plus")
+    refused = group("--models", "cgl-dgc")
     assert refused.status == 2 and "only matrices" in refused.text
     result = fcbiotype(cohort.root, out, "group", "--folds", 2)
-    assert result.status == 0 and "cgl-plus and cgl-dgc are left out" in result.text
+    assert result.status == 0 and "cgl-dgc is left out" in " ".join(result.text.split())
     model = out / "group/classification/target-diagnosis"
-    assert read(model / "summary.tsv").set_index("model").auc["tangent"] > 0.9
+    assert (
+        read(model / "summary.tsv")
+        .set_index("model")
+        .auc[["cgl-plus", "tangent"]]
+        .min()
+        > 0.9
+    )
     assert read(out / "group/qc.tsv").frames.isna().all()
     assert (
         fcbiotype(cohort.root, tmp_path / "scores", "group", "--model", model).status

@@ -200,6 +200,19 @@ def test_the_group_job_waits_for_the_array_however_it_ends(slurm, commands, tmp_
     assert "#SBATCH --gres=gpu:1\n" in group_script and "--device cuda" in group_script
 
 
+def test_folds_are_an_array_between_the_subjects_and_the_group_job(
+    slurm, commands, out
+):
+    commands.add("sbatch", 'echo "${*: -1}"')
+    assert slurm("--fold-tasks", 3, "--group-cpus", 6, "--submit")[0] == 0
+    _, folds, group = commands.calls("sbatch")
+    assert "--dependency=afterany:participant.sbatch" in folds
+    assert "--dependency=afterany:folds.sbatch" in group
+    script = newest(out, "folds.sbatch").read_text()
+    assert "--array=1-3" in script and "--cpus-per-task=6" in script
+    assert script.rstrip().endswith('--fold-share "$SLURM_ARRAY_TASK_ID/3"')
+
+
 def test_with_everyone_finished_only_the_group_job_is_submitted(
     slurm, participant, commands
 ):

@@ -60,7 +60,8 @@ def test_a_loaded_model_scores_a_person_the_same_alone_or_in_a_batch(
     [
         ("cgl-plus", "encoder", "amplitude_limit", 0.1),
         ("cgl-plus", "connectivity", "shrinkage", 0.9),
-        ("cgl-plus", "classifier", "amplitude_sharpness", 30.0),
+        ("cgl-plus", "encoder", "graph_sharpness", 30.0),
+        ("cgl-plus", "covariates", "steepness", 0.3),
         ("covariates", "covariates", "limit", 0.1),
         ("cgl-dgc", "encoder", "windows", 2),
         ("cgl-dgc", "encoder", "kept_share", 0.8),
@@ -102,7 +103,7 @@ class Doubled(TangentFeatures):
     [
         ({"classifier": LogisticRegression()}, "LogisticRegression cannot be saved"),
         ({"connectivity": Doubled()}, "Doubled cannot be saved"),
-        ({"classifier__strengths": range(1, 3)}, "strengths is a range"),
+        ({"connectivity__shrinkage": range(1, 3)}, "shrinkage is a range"),
     ],
 )
 def test_what_cannot_be_saved_is_an_error(people, tmp_path, change, cause):

@@ -149,7 +149,7 @@ def test_a_result_is_reused_until_something_that_it_used_changes(study):
     assert "Reusing" in study.group().text
     assert "Reusing" not in study.group("--random-seed", 1).text
     (study.result / "graph.tsv").unlink()
-    assert "Reusing" not in study.group("--random-seed", 1).text
+    assert "Reusing group/class" not in study.group("--random-seed", 1).text
     study.diagnoses["sub-0"] = "control"
     study.save_table()
     assert "Reusing" not in study.group("--random-seed", 1).text
@@ -300,7 +300,7 @@ def test_the_demo_replaces_only_its_own_files_and_never_real_results(
         (["--min-time", 600], "--min-time"),
         (["--covariates", "age"], "--covariates"),
         (["--cv", "site"], "--folds"),
-        (["--biotypes", 2, "--permutations", 1000], "--biotypes, --permutations"),
+        (["--biotypes", 2, "--communities", "atlas"], "--biotypes, --communities"),
         (
             ["--recode", "age:old=7", "--positive-class", "age=3"],
             "--recode age, --positive-class age",

@@ -8,7 +8,7 @@ import torch
 
 from bids_app.cli.call import parse_settings
 from bids_app.errors import UsageError
-from bids_app.runtime import device, limits
+from bids_app.runtime import device, limits, progress
 from bids_app.runtime.device import choose_device
 
 
@@ -166,3 +166,18 @@ def test_an_interruption_during_a_fork_is_not_lost():
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
     assert result.returncode == 130 and "Traceback" not in result.stderr
+
+
+def test_a_thread_limit_for_one_library_holds_for_all(monkeypatch):
+    monkeypatch.setattr("os.environ", {"OMP_NUM_THREADS": "1"})
+    limits.limit_threads(4)
+    found = limits.os.environ
+    assert found["MKL_NUM_THREADS"] == found["OPENBLAS_NUM_THREADS"] == "1"
+
+
+def test_a_long_item_reports_its_steps(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    progress.report_step("unheard")
+    for _ in progress.track([1], "Folds"):
+        progress.report_step("epoch 3")
+    assert capsys.readouterr().err.splitlines()[0] == "Folds: 0/1 (0 s), now epoch 3"

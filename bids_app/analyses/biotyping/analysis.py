@@ -49,7 +49,7 @@ class Biotyping:
     def atlas(self, folder: SeriesFolder, settings: Settings) -> str:
         return folder.atlas_named(settings.biotyping_atlas, "finest")
 
-    def lacks(self, survey: Survey, atlas: str) -> str | None:
+    def lacks(self, survey: Survey, atlas: str, settings: Settings) -> str | None:
         if not lesion_inputs(survey, atlas):
             where = survey.sources.lesions or survey.root
             return (
@@ -80,7 +80,9 @@ class Biotyping:
             del honoured["permutations"]
         return Plan(
             folder="biotyping",
-            run=_Run(study, roster, networks, options).write,
+            run=_Run(
+                study, roster, networks, options, settings.analysis_label or ""
+            ).write,
             options=honoured,
             columns=[
                 *targets,
@@ -105,6 +107,7 @@ class _Run:
     roster: Roster
     networks: np.ndarray | None
     options: Options
+    label: str  # keeps its maps apart from another analysis's
 
     def write(self, draft: Draft) -> Findings:
         """Write group/biotyping, and each patient's maps."""
@@ -118,7 +121,11 @@ class _Run:
             cohort, communities, fitted.communities, draft.place.path()
         )
         maps.write_patient_maps(
-            cohort, fitted.patients, fitted.model.biotyper.biotypes_, draft.place.root
+            cohort,
+            fitted.patients,
+            fitted.model.biotyper.biotypes_,
+            draft.place.root,
+            self.label,
         )
         metrics = written["metrics"]
         validated = [

@@ -1,86 +1,93 @@
 """The tests behind the summary's sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from bids_app.analyses.classification.inputs import UNKNOWN_SITE
-from bids_app.classification.importance import covariates_that_give_the_site
+from bids_app.analyses.classification.folds import CrossValidation
+from bids_app.analyses.comparing import ALPHA
 from bids_app.classification.models import MODELS
-from bids_app.classification.sample import Sample
-from bids_app.evaluation.comparison import best_of, by_fold
-from bids_app.evaluation.inference import Estimate, paired_test
-
-CHANCE = 0.5
+from bids_app.evaluation.agreement import agreement
+from bids_app.evaluation.comparison import HeldOut, best_of, fold_metrics, summarise
+from bids_app.evaluation.inference import Estimate
 
 
 @dataclass(frozen=True)
-class ImagingGain:
-    """A model's within-site AUC against that of the best one without imaging, or
-    against chance.
+class ImagingVerdict:
+    """A model's score among people of the same block, against that of the best model
+    without imaging, or else against chance.
     """
 
     model: str
-    auc: float
+    score: float
     rival: str | None
-    rival_auc: float
+    rival_score: float
     gain: Estimate
+    p_permutation: float  # NaN where the model has none
+
+    @property
+    def p(self) -> float:
+        """Shuffling tests the whole model. Whether imaging adds to the covariates takes
+        the paired test as well.
+        """
+        if self.rival is None and not np.isnan(self.p_permutation):
+            return self.p_permutation
+        return float(np.fmax(self.gain.p, self.p_permutation))
+
+    @property
+    def is_clear(self) -> bool:
+        return self.gain.mean > 0 and self.p <= ALPHA
 
 
 @dataclass(frozen=True)
 class Evidence:
-    imaging: ImagingGain | None  # None where the models allow no fair comparison
-    motion_auc: float | None
-    has_sites: bool
-    covariates_that_give_the_site: list[str]
-    people_with_no_site: int
+    metrics: pd.DataFrame
+    summary: pd.DataFrame
+    imaging: ImagingVerdict | None  # None where the models allow no fair comparison
 
 
 def weigh_evidence(
-    metrics: pd.DataFrame, sample: Sample, models: Sequence[str]
+    validation: CrossValidation, held_out: HeldOut, p_values: Mapping[str, float]
 ) -> Evidence:
-    """Judged within sites, since both images and covariates can reveal the site, and
+    design, folds = validation.design, validation.folds
+    metrics = fold_metrics(held_out, folds, design)
+    baselines = [name for name in held_out if MODELS[name].baseline]
+    summary = summarise(metrics, held_out, folds, design, baselines)
+    summary["p_permutation"] = [p_values.get(name, np.nan) for name in summary.model]
+    return Evidence(metrics, summary, _imaging_verdict(validation, held_out, p_values))
+
+
+def _imaging_verdict(
+    validation: CrossValidation, held_out: HeldOut, p_values: Mapping[str, float]
+) -> ImagingVerdict | None:
+    """Judged within blocks, since images and covariates can both reveal the site, and
     sites differ in prevalence.
     """
-    within = by_fold(metrics, "auc_within_site")
-    has_covariates = sample.covariates is not None and sample.covariates.shape[1] > 0
-    motion_is_known = sample.motion is not None and "site-motion" in within
-    return Evidence(
-        imaging=_imaging_gain(
-            within, models, metrics.fold.max(), has_covariates=has_covariates
-        ),
-        motion_auc=within["site-motion"].mean() if motion_is_known else None,
-        has_sites=sample.sites is not None,
-        covariates_that_give_the_site=covariates_that_give_the_site(sample),
-        people_with_no_site=(
-            0 if sample.sites is None else int((sample.sites == UNKNOWN_SITE).sum())
-        ),
-    )
-
-
-def _imaging_gain(
-    within: pd.DataFrame, models: Sequence[str], folds: int, *, has_covariates: bool
-) -> ImagingGain | None:
+    design, has_covariates = validation.design, bool(validation.options.covariates)
     fair = [
         name
-        for name in models
+        for name in held_out
         if MODELS[name].imaging and (MODELS[name].covariates or not has_covariates)
     ]
-    rival = best_of(
-        [
-            name
-            for name, recipe in MODELS.items()
-            if recipe.covariates and not recipe.imaging
-        ],
-        within,
-    )
-    if not fair or (has_covariates and rival is None):
+    rivals = [
+        name
+        for name in held_out
+        if MODELS[name].covariates and not MODELS[name].imaging
+    ]
+    if not fair or (has_covariates and not rivals):
         return None
-    own, others = (
-        within[fair[0]],
-        (within[rival] if rival else pd.Series(CHANCE, within.index)),
-    )
-    return ImagingGain(
-        fair[0], own.mean(), rival, others.mean(), paired_test(own, others, folds)
+    found = {
+        name: agreement(design, validation.folds, held_out[name], design.blocks)
+        for name in [fair[0], *rivals]
+    }
+    own, rival = found[fair[0]], best_of(rivals, found)
+    return ImagingVerdict(
+        model=fair[0],
+        score=own.value,
+        rival=rival,
+        rival_score=found[rival].value if rival else own.chance,
+        gain=own.over(found[rival] if rival else None),
+        p_permutation=p_values.get(fair[0], np.nan),
     )

@@ -1,31 +1,21 @@
-"""From a study to what the classifiers take: a sample, class numbers and the list of
-models.
-"""
+"""From a study to what the classifiers take: a sample, and the list of models."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from bids_app.classification.covariates import SiteMotionFeatures
-from bids_app.classification.cross_validation import MIN_CLASS
+from bids_app.analyses.comparing import Comparison, refuse_unusable, sites_of
+from bids_app.classification.covariates import AcquisitionFeatures, SiteMotionFeatures
 from bids_app.classification.models import MODELS, whole_models
-from bids_app.classification.sample import MIN_FRAMES, Sample, Scan
-from bids_app.cohort.participants import DIAGNOSIS_COLUMNS, Participants
+from bids_app.classification.sample import Sample, Scan
+from bids_app.cohort.measures import scan_measures
+from bids_app.cohort.participants import Participants
 from bids_app.cohort.people import Person
-from bids_app.cohort.study import Study
-from bids_app.cohort.targets import Target
-from bids_app.errors import InputError, TooFewError, UsageError
-from bids_app.evaluation.comparison import POOLED
+from bids_app.errors import UsageError
+from bids_app.io.tables import column_key
 from bids_app.runtime.wording import spoken_list
-
-MIN_PEOPLE = 2 * MIN_CLASS
-UNKNOWN_SITE = "unknown"
-_MIN_COVERAGE = 0.5
-_MAX_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
@@ -35,108 +25,50 @@ class Options:
     classification_atlas: str | None
     target: str | None
     covariates: tuple[str, ...]
+    adjust: tuple[str, ...]
     models: tuple[str, ...]
     cv: str
     folds: int
     repeats: int
     epochs: int | None
+    permutations: int
     seed: int
 
 
-@dataclass(frozen=True)
-class People:
-    ids: NDArray
-    sample: Sample
-    left_out: dict[str, str]
-
-
-def usable_people(study: Study, covariates: pd.DataFrame) -> People:
-    """Everyone with enough frames and parcels, with their site and motion where
-    anyone's is known.
-    """
-    left_out = {
-        person.id: reason
-        for person in study.cohort.people
-        if (reason := _why_unusable(person))
-    }
-    people = [person for person in study.cohort.people if person.id not in left_out]
-    ids = [person.id for person in people]
-    return People(
-        np.array(ids), sample_of(people, study.participants, covariates), left_out
-    )
-
-
 def sample_of(
-    people: Sequence[Person], participants: Participants, covariates: pd.DataFrame
+    people: Sequence[Person],
+    participants: Participants,
+    covariates: pd.DataFrame,
+    confounds: pd.DataFrame | None = None,
 ) -> Sample:
+    """With the people's site, motion and repetition time, where anyone's is known."""
     ids = [person.id for person in people]
+    known = scan_measures(people).dropna(axis=1, how="all")
     return Sample(
         scans=[
             Scan(person.runs, person.amplitudes or None, person.has_frames)
             for person in people
         ],
         covariates=covariates.loc[ids],
-        sites=_sites(participants, ids),
-        motion=_motion(people),
+        sites=sites_of(participants.of(ids)),
+        motion=known.get("mean_fd"),
+        repetition_times=known.get("repetition_time"),
+        confounds=None if confounds is None else confounds.loc[ids],
     )
 
 
-def training_people(study: Study, covariate_names: Sequence[str]) -> People:
-    covariates = study.participants.covariates(covariate_names)
-    for name, column in covariates.items():
-        if column.isna().all():
-            raise InputError(
-                f"Nobody with data has a value for the covariate '{name}'. Remove it"
-                " from --covariates."
-            )
-        if column.dtype == object and column.nunique() > _MAX_CATEGORIES:
-            raise InputError(
-                f"The covariate '{name}' is text with {column.nunique()} different"
-                f" values, and the limit is {_MAX_CATEGORIES}. Group them with"
-                " --recode, or remove it from --covariates."
-            )
-    people = usable_people(study, covariates)
-    if len(people.ids) < MIN_PEOPLE or len(study.cohort.parcels) < 3:
-        raise TooFewError(
-            f"Classification needs at least {MIN_PEOPLE} people with {MIN_FRAMES}"
-            f" frames or more, and 3 parcels. There are {len(people.ids)} such people"
-            f" and {len(study.cohort.parcels)} parcels."
-        )
-    return people
-
-
-def find_target(
-    participants: Participants, ids: NDArray, options: Options
-) -> Target | None:
-    """The column to predict.
-
-    One that the user did not name is passed over if it holds a single class.
-    """
-    named = options.target
-    column = named or participants.first_present(*DIAGNOSIS_COLUMNS)
-    if column is None:
-        return None
-    if column.casefold() in map(str.casefold, options.covariates):
+def training_sample(
+    comparison: Comparison, participants: Participants, names: Sequence[str]
+) -> Sample:
+    target = comparison.target
+    if target and column_key(target.column) in map(column_key, names):
         raise UsageError(
-            f"'{column}' is the target, so it cannot be a covariate too. Remove it from"
-            " --covariates."
+            f"'{target.column}' is the target, so it cannot be a covariate too. Remove"
+            " it from --covariates."
         )
-    labels = participants.labels(column).loc[ids]
-    counts = Counter(labels.dropna())
-    if len(counts) < 2 and not named:
-        return None
-    if len(counts) < 2 or min(counts.values()) < MIN_CLASS:
-        sizes = ", ".join(
-            f"{name}: {count}"
-            for name, count in sorted(counts.items(), key=lambda item: item[1])[:10]
-        )
-        raise (InputError if named else TooFewError)(
-            f"Classifying '{column}' needs 2 or more classes of at least {MIN_CLASS}"
-            f" people each, but it has {sizes or 'no values'}. Merge rare classes with"
-            f" --recode {column}:NEW=OLD,OLD, leave them unlabelled with --recode"
-            f" {column}:n/a=OLD, or choose another --target."
-        )
-    return Target.of(participants, column, labels)
+    covariates = participants.of(comparison.ids.tolist()).covariates(names)
+    refuse_unusable(covariates, "--covariates")
+    return sample_of(comparison.people, participants, covariates, comparison.confounds)
 
 
 def choose_models(options: Options, sample: Sample) -> list[str]:
@@ -158,13 +90,12 @@ def describe_absent_models(options: Options, sample: Sample) -> list[str]:
         return []
     absent = [
         name
-        for name, each in MODELS.items()
-        if each.default and each.model.encoder is not None
+        for name, recipe in MODELS.items()
+        if recipe.default and recipe.model.needs_frames
     ]
     return [
-        f"{spoken_list(absent)} are left out: they learn from windows of time series,"
-        " and there are only matrices. --models may also name dgc, population-gcn, mlp"
-        " and knn."
+        "There are only matrices, and no windows of time series to learn from. So"
+        f" cgl-plus keeps its encoder untrained, and {spoken_list(absent)} is left out."
     ]
 
 
@@ -178,45 +109,25 @@ def check_model_names(names: Sequence[str]) -> None:
 
 def _lacks(name: str, options: Options, sample: Sample) -> str | None:
     recipe = MODELS[name]
-    if recipe.model.encoder is not None and not sample.has_frames:
+    if recipe.model.needs_frames and not sample.has_frames:
         return (
             "time series, since it learns from windows of them, and there are only"
             " matrices"
         )
     if recipe.baseline and recipe.covariates and not options.covariates:
         return "--covariates"
-    if (
-        isinstance(recipe.model.covariates, SiteMotionFeatures)
-        and sample.sites is None
-        and sample.motion is None
-    ):
+    step = recipe.model.covariates
+    is_unknown = sample.sites is None and sample.motion is None
+    if isinstance(step, SiteMotionFeatures) and is_unknown:
         return "a site column (--site-column) or motion estimates"
+    if isinstance(step, AcquisitionFeatures) and not _scans_differ(sample):
+        return "scans that differ in repetition time or length"
     return None
 
 
-def _why_unusable(person: Person) -> str | None:
-    if (frames := sum(map(len, person.runs))) < MIN_FRAMES:
-        return f"{frames} frames, and classification needs {MIN_FRAMES}"
-    if (share := person.covered.mean()) < _MIN_COVERAGE:
-        return (
-            f"signal in only {share:.0%} of the parcels, and classification needs"
-            f" {_MIN_COVERAGE:.0%}"
-        )
-    return None
-
-
-def _sites(participants: Participants, ids: list[str]) -> NDArray | None:
-    sites = participants.sites()
-    if sites is None or sites.isna().all():
-        return None
-    return (
-        sites.loc[ids]
-        .fillna(UNKNOWN_SITE)
-        .replace(POOLED, f"site {POOLED}")
-        .to_numpy(dtype=str)
+def _scans_differ(sample: Sample) -> bool:
+    frames = {scan.frames for scan in sample.scans if scan.has_frames}
+    times = pd.Series(
+        np.nan if sample.repetition_times is None else sample.repetition_times
     )
-
-
-def _motion(people: Sequence[Person]) -> NDArray | None:
-    motion = np.array([person.mean_fd for person in people], dtype=float)
-    return None if np.isnan(motion).all() else motion
+    return len(frames) > 1 or times.nunique() > 1

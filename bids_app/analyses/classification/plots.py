@@ -22,14 +22,11 @@ _MAX_LEGEND = 12
 _BARS = 12
 
 
-def intervals(summary: pd.DataFrame, figure: Figure) -> None:
+def intervals(summary: pd.DataFrame, main: str, title: str, figure: Figure) -> None:
     axes, rows = figure.subplots(), np.arange(len(summary))
-    within = not summary.auc.equals(summary.auc_within_site)
-    scores = (
-        {"auc": "Sites pooled", "auc_within_site": "Within site"}
-        if within
-        else {"auc": "AUC"}
-    )
+    within = not summary[main].equals(summary[f"{main}_within_site"])
+    scores = {main: "Sites pooled", f"{main}_within_site": "Within site"}
+    scores = scores if within else {main: title}
     for number, (score, name) in enumerate(scores.items()):
         reach = [
             summary[score] - summary[f"{score}_low"],
@@ -38,15 +35,15 @@ def intervals(summary: pd.DataFrame, figure: Figure) -> None:
         axes.errorbar(
             summary[score],
             rows + 0.3 * (number - within / 2),
-            xerr=reach,
+            xerr=np.abs(reach),
             fmt=_MARKERS[number],
             label=name,
         )
-    axes.axvline(0.5, color="grey", linestyle="--", linewidth=0.8)
+    axes.axvline(0.5 * (main == "auc"), color="grey", linestyle="--", linewidth=0.8)
     axes.set(
         yticks=rows,
         yticklabels=summary.model,
-        xlabel="Held-out AUC",
+        xlabel=f"Held-out {title}",
         ylim=(len(rows) - 0.5, -0.5),
     )
     figure.legend(loc="outside right center")
@@ -73,6 +70,14 @@ def curves(predictions: pd.DataFrame, classes: list[str], figure: Figure) -> Non
     roc.set(xlabel="1 - specificity", ylabel="Sensitivity")
     calibration.set(xlabel="Predicted probability", ylabel="Observed share")
     figure.legend(loc="outside right center")
+
+
+def predicted_values(pairs: pd.DataFrame, figure: Figure) -> None:
+    axes = figure.subplots()
+    size = float(np.clip(3000 / len(pairs), 1, 25))
+    axes.scatter(pairs.label, pairs.predicted, size, linewidths=0)
+    axes.axline((pairs.label.mean(),) * 2, slope=1, color="lightgrey", zorder=0)
+    axes.set(xlabel="True value", ylabel="Predicted value")
 
 
 def similarity(table: pd.DataFrame, figure: Figure) -> None:

@@ -1,5 +1,5 @@
-"""The analyses that need no labels: embeddings, the population graph, subtypes and
-half-scan similarity.
+"""The analyses that need no labels: embeddings, the population graph, subtypes,
+half-scan similarity and the check of identities.
 """
 
 from typing import Any
@@ -8,35 +8,43 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bids_app.analyses.classification.inputs import People
-from bids_app.classification.connectome import ConnectomeFeatures
-from bids_app.classification.similarity import (
-    half_scan_similarity,
-    nearest_people,
-    plane_layout,
-)
+from bids_app.analyses.comparing import ALPHA, Comparison
+from bids_app.classification.batches import centre
+from bids_app.classification.connectome import leading_components
+from bids_app.classification.features import Features
+from bids_app.classification.filter_encoder import FilterEncoder
+from bids_app.classification.identity import check_identities
+from bids_app.classification.sample import Sample, Scan
+from bids_app.classification.similarity import half_scan_similarity, nearest_people
 from bids_app.classification.subtypes import find_subtypes
 from bids_app.evaluation.association import motion_association, site_association
 from bids_app.runtime.progress import announce
 
+_COMPONENTS = 64
+
 
 def describe_population(
-    people: People, labels: NDArray, encoder: Any, final: NDArray | None, seed: int
+    comparison: Comparison,
+    sample: Sample,
+    encoded: Features,
+    final: NDArray | None,
+    seed: int,
 ) -> dict[str, pd.DataFrame]:
-    """Tables by name.
-
-    `labels` are class names or None, and `final` the final model's last layer.
-    With no `encoder`, people are embedded by their raw connectivity.
-    """
+    """Tables by name. `final` is the final model's last layer."""
     announce("Describing the population.")
-    ids, sample = people.ids, people.sample
-    embeddings = ConnectomeFeatures().fit(sample).transform(sample)
-    spaces, of_halves = {"raw": embeddings}, {}
-    if encoder is not None:
-        embeddings = spaces["contrastive"] = encoder.transform(sample)
-        of_halves["similarity"] = _with_ids(
-            half_scan_similarity(sample, encoder, seed), ids
-        )
+    ids = comparison.ids
+    connectomes = np.array([scan.connectome for scan in sample.scans])
+    centre(connectomes)
+    spaces = {"raw": leading_components(connectomes, _COMPONENTS)}
+    del connectomes
+    embeddings, tables = spaces["raw"], {}
+    if sample.has_frames:
+        embeddings = leading_components(encoded.values, _COMPONENTS)
+        spaces["contrastive"] = embeddings
+        similarity = half_scan_similarity(sample, encoded.step, seed)
+        tables["similarity"] = _with_ids(similarity, ids)
+    if isinstance(encoded.step, FilterEncoder):
+        tables["identity"] = _identities(comparison, sample, encoded)
     spaces |= {} if final is None else {"final": final}
     numbers = pd.DataFrame(embeddings).rename(
         columns=lambda column: f"embedding_{column + 1}"
@@ -49,10 +57,10 @@ def describe_population(
             _edges(ids, name, features) for name, features in spaces.items()
         ),
         "layout": pd.concat(
-            _layout(ids, name, features, seed) for name, features in spaces.items()
+            _layout(ids, name, features) for name, features in spaces.items()
         ),
-        **of_halves,
-        **_subtypes(people, labels, embeddings, seed),
+        **tables,
+        **_subtypes(comparison, sample, embeddings, seed),
     }
 
 
@@ -67,39 +75,73 @@ def _edges(ids: NDArray, name: str, features: NDArray) -> pd.DataFrame:
     return _with_ids(edges.assign(features=name, neighbour=ids[edges.neighbour]), ids)
 
 
-def _layout(ids: NDArray, name: str, features: NDArray, seed: int) -> pd.DataFrame:
-    x, y = plane_layout(features, seed).T
+def _layout(ids: NDArray, name: str, features: NDArray) -> pd.DataFrame:
+    x, y = leading_components(np.pad(features, [(0, 0), (0, 1)]), 2).T
     return pd.DataFrame({"participant_id": ids, "features": name, "x": x, "y": y})
 
 
+def _identities(
+    comparison: Comparison, sample: Sample, encoded: Features
+) -> pd.DataFrame:
+    counts = [len(scan.runs) for scan in sample.scans]
+    owners, embeddings = np.repeat(np.arange(len(sample)), counts), encoded.values
+    if max(counts) > 1 or encoded.adjustment:
+        runs = [
+            Scan([run], [amplitudes], scan.has_frames)
+            for scan in sample.scans
+            for run, amplitudes in zip(scan.runs, scan.amplitudes, strict=True)
+        ]
+        embeddings = encoded.step.transform(Sample(runs))
+    table = check_identities(embeddings, owners, comparison.design.families[owners])
+    ids = comparison.ids[owners]
+    table.insert(0, "participant_id", ids)
+    table.insert(1, "run", table.groupby("participant_id").cumcount() + 1)
+    table.insert(3, "most_like", ids[table.pop("row")])
+    return table
+
+
 def _subtypes(
-    people: People, labels: NDArray, embeddings: NDArray, seed: int
+    comparison: Comparison, sample: Sample, embeddings: NDArray, seed: int
 ) -> dict[str, pd.DataFrame]:
-    """Subtypes within each class, and among the unlabelled people as one more."""
+    """Subtypes within each class, and among the people with none as one more."""
+    target = comparison.target
     members = pd.DataFrame(
         {
-            "participant_id": people.ids,
-            "label": labels,
+            "participant_id": comparison.ids,
+            "label": target.names if target and not target.continuous else None,
             "subtype": 1,
-            "site": people.sample.sites,
+            "site": sample.sites,
         }
     )
     tests = []
     for label, group in members.groupby("label", dropna=False):
         rows = np.asarray(group.index)
-        found, within = find_subtypes(embeddings[rows], seed), people.sample[rows]
-        members.loc[rows, "subtype"] = found.members
-        site_v, site_p = site_association(found.members, within.sites)
-        tests.append(
-            {
-                "label": label,
-                "n": len(rows),
-                "subtypes": found.members.max(),
-                "p": found.p,
-                "stability": found.stability,
-                "site_v": site_v,
-                "site_p": site_p,
-                "motion_p": motion_association(found.members, within.motion),
-            }
+        members.loc[rows, "subtype"], test = subtypes_within(
+            sample[rows], embeddings[rows], comparison.design.families[rows], seed
         )
+        tests.append({"label": label, "n": len(rows), **test})
     return {"subtypes": members, "subtype_tests": pd.DataFrame(tests)}
+
+
+def subtypes_within(
+    sample: Sample, embeddings: NDArray, families: NDArray, seed: int
+) -> tuple[NDArray, dict[str, Any]]:
+    """A split that follows site, motion or scan length is not reported as subtypes."""
+    table = pd.DataFrame(embeddings)
+    if sample.sites is not None:
+        table -= table.groupby(sample.sites).transform("mean")
+    # Relatives would cluster, so a family is one point.
+    family = np.unique(families, return_inverse=True)[1]
+    found = find_subtypes(table.groupby(family).mean().to_numpy(), seed)
+    members = found.members[family]
+    site_v, site_p = site_association(members, sample.sites)
+    frames = np.array([scan.frames for scan in sample.scans])
+    ties = {
+        "site_p": site_p,
+        "motion_p": motion_association(members, sample.motion),
+        "frames_p": motion_association(members, frames),
+    }
+    if any(p <= ALPHA for p in ties.values()):
+        members = np.ones_like(members)
+    test = {"subtypes": members.max(), "p": found.p, "stability": found.stability}
+    return members, test | {"site_v": site_v, **ties}

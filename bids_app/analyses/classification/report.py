@@ -8,11 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from bids_app.analyses.classification import plots
+from bids_app.analyses.classification.text import SCORE_NAMES
 from bids_app.evaluation.comparison import POOLED
 from bids_app.io.files import read_sidecar
 from bids_app.io.outputs import check_format_version
 from bids_app.reports.figures import draw
-from bids_app.reports.page import Blocks, Section, TableBlock
+from bids_app.reports.page import Blocks, Figure, Section, TableBlock
 from bids_app.reports.tables import cell, cells, read_output
 
 _TOP_ROWS = 15
@@ -27,19 +28,13 @@ def sections(folder: Path) -> list[Section]:
     check_format_version(folder / "subtypes.json", about)
     if "Target" not in about:
         return [Section("Population graph", _population(folder))]
+    kind = "Classification" if about["Classes"] else "Prediction"
     made = [
-        Section(
-            f"Classification of {about['Target']}",
-            _performance(folder, about["Classes"]),
-        )
+        Section(f"{kind} of {about['Target']}", _performance(folder, about["Classes"]))
     ]
-    if (folder / "importance.tsv").exists():
-        made.append(
-            Section(
-                f"What predicts {about['Target']}",
-                _importance(read_output(folder, "importance")),
-            )
-        )
+    if (folder / "importance.tsv").exists() and about.get("ImagingPredicts", True):
+        blocks = _importance(read_output(folder, "importance"))
+        made.append(Section(f"What predicts {about['Target']}", blocks))
     return [
         *made,
         Section(f"Population graph ({about['Target']})", _population(folder)),
@@ -50,30 +45,47 @@ def _performance(folder: Path, classes: list[str]) -> Blocks:
     summary, predictions, metrics = (
         read_output(folder, name) for name in ("summary", "predictions", "metrics")
     )
+    score = "auc" if classes else "r"
     blocks: Blocks = [
         draw(
-            partial(plots.intervals, summary),
-            "Mean held-out AUC with its 95% interval; the dashed line is chance. The"
-            " within-site AUC compares only people of the same site, so telling sites"
-            " apart does not raise it. Where shown, cgl-plus-graph is cgl-plus without"
-            " its linear model, and cgl-plus-covariates is cgl-plus without imaging.",
+            partial(plots.intervals, summary, score, SCORE_NAMES[score]),
+            f"Held-out {SCORE_NAMES[score]} with its 95% interval; the dashed line is"
+            " chance. The score within sites compares only people of the same site, so"
+            " telling sites apart does not raise it.",
             (9, 1.2 + 0.35 * len(summary)),
         ),
-        draw(
-            partial(plots.curves, predictions, classes),
-            f"ROC curves (left) and calibration (right) for {classes[-1]} against the"
-            " rest, over all held-out predictions. Baselines are dashed. A calibrated"
-            " model follows the diagonal; bins of under 10 are hidden.",
-            (9, 3.8),
-        ),
+        _curves(predictions, classes) if classes else _scatter(predictions),
     ]
     by_site = metrics[metrics.site != POOLED]
-    return [*blocks, _site_table(by_site)] if by_site.site.nunique() > 1 else blocks
+    if by_site.site.nunique() > 1:
+        blocks.append(_site_table(by_site, score))
+    return blocks
 
 
-def _site_table(metrics: pd.DataFrame) -> TableBlock:
+def _curves(predictions: pd.DataFrame, classes: list[str]) -> Figure:
+    return draw(
+        partial(plots.curves, predictions, classes),
+        f"ROC curves (left) and calibration (right) for {classes[-1]} against the rest,"
+        " over all held-out predictions. Baselines are dashed. A calibrated model"
+        " follows the diagonal; bins of under 10 are hidden.",
+        (9, 3.8),
+    )
+
+
+def _scatter(predictions: pd.DataFrame) -> Figure:
+    model = predictions.model.iloc[0]
+    rows = predictions[(predictions.model == model) & (predictions.repeat == 1)]
+    return draw(
+        partial(plots.predicted_values, rows[["label", "predicted"]].astype(float)),
+        f"The held-out predictions of {model} against the true values, in the first"
+        " repeat. A perfect model would follow the line.",
+        (5, 4),
+    )
+
+
+def _site_table(metrics: pd.DataFrame, score: str) -> TableBlock:
     models = list(metrics.model.unique())
-    areas = metrics.groupby(["site", "model"]).auc.mean().unstack()[models]
+    areas = metrics.groupby(["site", "model"])[score].mean().unstack()[models]
     people = (
         metrics[(metrics.model == models[0]) & (metrics.repeat == 1)]
         .groupby("site")
@@ -84,7 +96,8 @@ def _site_table(metrics: pd.DataFrame) -> TableBlock:
     ]
     return TableBlock(
         [["Site", "People", *models], *rows],
-        "Mean held-out AUC by site. It is n/a for a site of one class.",
+        f"Mean held-out {SCORE_NAMES[score]} by site. It is n/a where the target does"
+        " not vary.",
     )
 
 
@@ -97,7 +110,7 @@ def _importance(importance: pd.DataFrame) -> Blocks:
         )
         meaning = (
             f"follow {rows.model.iloc[0]}'s held-out score for {label} most closely,"
-            " given covariates and site"
+            " given covariates, confounds and site"
         )
         if parcels.x.notna().any():
             caption = (
@@ -123,8 +136,8 @@ def _importance(importance: pd.DataFrame) -> Blocks:
             for row in connections[:_TOP_ROWS].itertuples()
         ]
         caption = (
-            f"The connections that {meaning}. They describe the model, and matter only"
-            " if it predicts well."
+            f"The connections that {meaning}. They describe the model, and are no"
+            " tests."
         )
         blocks.append(TableBlock([["Parcel", "Parcel", "Correlation"], *top], caption))
     return blocks
@@ -139,9 +152,9 @@ def _population(folder: Path) -> Blocks:
         *_similarity(folder),
         draw(
             partial(plots.population, layout, edges[edges["rank"] <= 2], colourings),
-            "The population graph, each person joined to their two nearest others,"
-            " placed by t-SNE. The final features were fitted to these people's labels,"
-            " so their separation is no evidence of accuracy.",
+            "The population graph, each person joined to their two nearest others, on"
+            " the two leading components. The final features were fitted to these"
+            " people's labels, so their separation is no evidence of accuracy.",
             (9, 0.4 + 2.6 * len(colourings)),
         ),
         _subtype_table(read_output(folder, "subtype_tests")),
@@ -194,6 +207,6 @@ def _subtype_table(tests: pd.DataFrame) -> TableBlock:
     return TableBlock(
         cells(columns.fillna({"label": "unlabelled"}), header),
         "Subtypes within each class. p tests them against one Gaussian cloud, and"
-        " stability is 1 when resampling changes nothing. Subtypes that follow site or"
-        " motion may not be biological.",
+        " stability is 1 when resampling changes nothing. A split that follows site,"
+        " motion or scan length counts as one subtype.",
     )

@@ -1,39 +1,49 @@
-"""Saving a classifier, and predicting with a saved one."""
+"""Saving a model, predicting with a saved one, and validating it on labelled people."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from bids_app.analyses.classification import text
-from bids_app.analyses.classification.inputs import usable_people
+from bids_app.analyses.classification import scoring_text, text
+from bids_app.analyses.classification.inputs import sample_of
 from bids_app.analyses.classification.tables import GLOSSARY
+from bids_app.analyses.comparing import design_of, unusable_people
 from bids_app.analyses.tables import prediction_table
+from bids_app.classification.adjustment import SITE
 from bids_app.classification.estimator import Model
+from bids_app.classification.sample import Sample
+from bids_app.cohort.measures import column_of
 from bids_app.cohort.participants import Participants
-from bids_app.cohort.people import Cohort
+from bids_app.cohort.people import Cohort, Person
 from bids_app.cohort.study import Study
+from bids_app.cohort.targets import Target
+from bids_app.cohort.values import is_control, value_key
 from bids_app.errors import InputError
-from bids_app.estimators import from_state, to_state
+from bids_app.estimators import CovariateEncoder, from_state, to_state
+from bids_app.evaluation.comparison import validate
 from bids_app.results.findings import Findings
 from bids_app.results.models import SavedModel, restoring
 from bids_app.results.publishing import Draft
 
 MAX_LISTED = 20
+MIN_VALIDATED = 2
 
 
 def as_saved(
     model: Model, name: str, target: str, cohort: Cohort, people: int
 ) -> SavedModel:
-    state = to_state(model)
-    kinds = {
-        column: "number" if levels is None else "category"
-        for column, levels in model.covariates_.levels_.items()
-    }
+    state, confounds = to_state(model), model.confounds_
+    adjusted = {} if confounds is None else _kinds(confounds.encoder_)
     details = {
         "Model": name,
         "Target": target,
         "Classes": list(map(str, model.numbered_classes_)),
-        "Covariates": kinds,
+        "Covariates": _kinds(model.covariates_),
+        "Adjust": adjusted
+        | ({SITE: "category"} if confounds and confounds.sites_ else {}),
         "TrainingPeople": people,
     }
     return SavedModel(
@@ -48,7 +58,12 @@ class ClassificationScorer:
 
     def columns(self, saved: SavedModel) -> Sequence[str]:
         with restoring(saved.folder):
-            return list(saved.details["Covariates"])
+            details = saved.details
+            return [
+                *details["Covariates"],
+                *details.get("Adjust", ()),
+                details["Target"],
+            ]
 
     def score(self, study: Study, saved: SavedModel, draft: Draft) -> Findings:
         model = self.restore(saved, study.device)
@@ -56,33 +71,54 @@ class ClassificationScorer:
             name, column, classes = (
                 saved.details[key] for key in ("Model", "Target", "Classes")
             )
-        people = usable_people(study, covariates_for(model, study.participants))
-        if not len(people.ids):
-            reasons = "; ".join(
-                f"{who} has {why}" for who, why in people.left_out.items()
-            )
+        left_out = unusable_people(study.cohort.people)
+        people = [each for each in study.cohort.people if each.id not in left_out]
+        if not people:
+            reasons = "; ".join(f"{who} has {why}" for who, why in left_out.items())
             raise InputError(f"Nobody can be scored: {reasons}")
-        positive_last = [list(map(str, model.classes_)).index(each) for each in classes]
-        probabilities = model.predict_proba(people.sample)[:, positive_last]
-        table = prediction_table(people.ids, classes, probabilities, model=name)
+        ids = [person.id for person in people]
+        participants = study.participants.of(ids)
+        sample, flags = _screened(model, sample_for(model, people, participants))
+        outputs = model.outputs(sample)
+        if classes:
+            fitted_order = list(map(str, model.classes_))
+            outputs = outputs[:, [fitted_order.index(each) for each in classes]]
+        table = prediction_table(ids, classes, outputs, model=name)
+        target, strange = _known_target(participants, column, classes)
+        if target.labelled.any():
+            table["label"] = target.names
+        if flags.any(axis=None):
+            table["flag"] = [", ".join(flags.columns[row]) for row in flags.to_numpy()]
+        tables = {"predictions": table}
+        judged = target.labelled & ~flags.any(axis=1).to_numpy()
+        if judged.sum() >= MIN_VALIDATED:
+            design = design_of(people, participants, target)
+            tables["metrics"] = validate(design[judged], outputs[judged])
+            tables["metrics"].insert(0, "model", name)
         context = {
             "Target": column,
             "Classes": classes,
-            "PositiveClass": classes[-1],
+            "PositiveClass": classes[-1] if classes else None,
             "SavedModel": saved.folder,
         }
-        GLOSSARY.write(draft.place, {"predictions": table}, context)
+        GLOSSARY.write(draft.place, tables, context)
+        rows = []
+        if "metrics" in tables:
+            rows = scoring_text.validation_rows(tables["metrics"])
+        elif len(table) <= MAX_LISTED:
+            rows = scoring_text.prediction_rows(table, classes)
         return Findings(
             title=f"Predicted {column}",
-            sentences=text.describe_predictions(
-                table, name, column, model.covariates_.unknown(people.sample)
-            ),
-            table=(
-                text.prediction_rows(table, classes[-1])
-                if len(table) <= MAX_LISTED
-                else []
-            ),
-            left_out=people.left_out,
+            sentences=[
+                scoring_text.describe_predictions(table, name, target),
+                *scoring_text.describe_validation(
+                    tables.get("metrics"), target, strange
+                ),
+                *scoring_text.describe_flags(flags),
+                *scoring_text.describe_unknowns(model, sample),
+            ],
+            table=rows,
+            left_out=left_out,
             methods=(
                 f"People were scored for {column} with a saved `{name}` model, with no"
                 " further training."
@@ -91,14 +127,78 @@ class ClassificationScorer:
         )
 
 
-def covariates_for(model: Model, participants: Participants) -> pd.DataFrame:
-    """The model's covariates, each read as the kind that it was in training."""
-    levels = model.covariates_.levels_
-    numbers = participants.covariates([name for name in levels if levels[name] is None])
-    return numbers.assign(
-        **{
-            name: participants.labels(name)
-            for name in levels
-            if levels[name] is not None
-        }
-    )
+def sample_for(
+    model: Model, people: Sequence[Person], participants: Participants
+) -> Sample:
+    """With the model's covariates and confounds, each read as it was in training."""
+    participants = participants.of([person.id for person in people])
+
+    def read(encoder: CovariateEncoder, *, measures: bool) -> pd.DataFrame:
+        table = pd.DataFrame(index=participants.people)
+        for name, levels in encoder.levels_.items():
+            if levels is not None:
+                table[name] = participants.labels(name)
+            elif measures:
+                table[name] = column_of(name, people, participants)
+            else:
+                table[name] = participants.covariates([name])[name]
+        return table
+
+    confounds = None
+    if model.confounds_:
+        confounds = read(model.confounds_.encoder_, measures=True)
+        confounds[SITE] = participants.sites()
+    covariates = read(model.covariates_, measures=False)
+    return sample_of(people, participants, covariates, confounds)
+
+
+def _kinds(encoder: CovariateEncoder) -> dict[str, str]:
+    return {
+        column: "number" if levels is None else "category"
+        for column, levels in encoder.levels_.items()
+    }
+
+
+def _screened(model: Model, sample: Sample) -> tuple[Sample, pd.DataFrame]:
+    """The sample with its wild values as gaps, and people x reasons not to count
+    them.
+    """
+    flags = {scoring_text.TRAINED_ON: model.was_trained_on(sample)}
+    readers: dict[str, tuple[CovariateEncoder, object]]
+    readers = {"covariates": (model.covariates_, sample)}
+    if model.confounds_:
+        readers["confounds"] = model.confounds_.encoder_, sample.confounds
+    for field, (encoder, given) in readers.items():
+        outlying = encoder.outlying(given)
+        table = getattr(sample, field).copy()
+        for name in outlying.columns[outlying.any()]:
+            table[name] = table[name].mask(outlying[name].to_numpy())
+            flags[scoring_text.OUT_OF_RANGE.format(name)] = outlying[name].to_numpy()
+        sample = replace(sample, **{field: table})
+    return sample, pd.DataFrame(flags)
+
+
+def _known_target(
+    participants: Participants, column: str, classes: Sequence[str]
+) -> tuple[Target, list[str]]:
+    """The people's own labels, and those among them that the model does not know."""
+    if not participants.has(column):
+        return Target(
+            column, list(classes), np.full(len(participants.people), np.nan)
+        ), []
+    if not classes:
+        values = participants.covariates([column])[column]
+        numbers: NDArray = pd.to_numeric(values, errors="coerce").to_numpy(float)
+        strange = values[np.isnan(numbers)].dropna()
+        return Target(column, [], numbers), sorted(set(strange))
+    labels = participants.labels(column)
+    positions = {value_key(name): number for number, name in enumerate(classes)}
+    controls = [number for number, name in enumerate(classes) if is_control(name)]
+
+    def position(label: str) -> float:
+        is_synonym = len(controls) == 1 and is_control(label)
+        return positions.get(value_key(label), controls[0] if is_synonym else np.nan)
+
+    numbers = labels.map(position, na_action="ignore").to_numpy(float)
+    strange = labels[np.isnan(numbers)].dropna()
+    return Target(column, list(classes), numbers), sorted(set(strange))

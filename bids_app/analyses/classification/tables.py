@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bids_app.analyses.classification.inputs import People
 from bids_app.analyses.tables import Glossary, prediction_table
 from bids_app.classification.importance import patterns
+from bids_app.classification.sample import Sample
 from bids_app.cohort.people import Cohort
 from bids_app.cohort.targets import Target
 from bids_app.evaluation.comparison import HeldOut
@@ -16,26 +16,32 @@ from bids_app.evaluation.folds import Fold
 
 TABLES = {
     "predictions": "Each model's prediction for people it was not trained on.",
-    "metrics": "Scores of the held-out people of each fold, pooled and by site.",
+    "metrics": (
+        "Scores of people whom the model was not trained on, pooled and by site."
+    ),
     "summary": (
-        "Mean scores over folds, with intervals and tests corrected for the folds'"
-        " shared training people."
+        "Each model's scores, with intervals and tests that allow for the folds' shared"
+        " training people."
     ),
     "unlabelled": "The final model's predictions for the people who have no label.",
     "importance": (
-        "How connections and amplitudes correlate with held-out log odds, given"
-        " covariates and site."
+        "How connections and amplitudes correlate with the held-out score, given"
+        " covariates, confounds and site. It is noise unless ImagingPredicts is true."
     ),
     "embeddings": (
-        "Each person's contrastive embedding, from an encoder trained on everyone"
-        " without labels."
+        "The principal components of each person's contrastive embedding, from an"
+        " encoder trained on everyone without labels."
     ),
     "graph": "The population graph: edges from each person to their nearest others.",
-    "layout": "Each person's position in a t-SNE drawing of the population graph.",
+    "layout": "Each person's position on the two leading principal components.",
     "subtypes": "Each person's subtype within their class.",
     "subtype_tests": (
         "For each class: the evidence for subtypes, their stability, and their ties to"
-        " site and motion."
+        " site, motion and scan length."
+    ),
+    "identity": (
+        "Each run's cosine similarity to its person's other runs, and to the nearest"
+        " run of an unrelated person."
     ),
     "similarity": (
         "Cosine similarity between half scans, for people the encoder was not"
@@ -44,7 +50,19 @@ TABLES = {
 }
 COLUMNS = {
     "probability": "Probability of the positive class.",
-    "predicted": "The likeliest class.",
+    "predicted": "The likeliest class, or the predicted value.",
+    "r": "Pearson's correlation of the predicted and true values.",
+    "r2": "1 less the squared errors over the squares about the true mean.",
+    "mae": "Mean absolute error, in the target's units.",
+    "r_within_site": "r once each site's mean is taken from both.",
+    "p_permutation": (
+        "The share of label shuffles, within sites and with families whole, that"
+        " predicted as well."
+    ),
+    "mean_predicted": "Mean predicted value, or probability of the positive class.",
+    "mean_observed": "Mean true value, or share of the positive class.",
+    "flag": "Why this row should not be taken at face value.",
+    "run": "The run's number among the person's, in the order of their file names.",
     "auc": (
         "Area under the ROC curve; for several classes, the mean of each against the"
         " rest."
@@ -54,7 +72,7 @@ COLUMNS = {
     "calibration_error": (
         "Mean gap between predicted probability and observed share, over 10 bins."
     ),
-    "difference": "AUC less that of best_baseline, on the same folds.",
+    "difference": "AUC or r less that of best_baseline, on the same folds.",
     "p_holm": "p, adjusted for the number of models compared.",
     "features": (
         "raw (connectivity), contrastive (the embedding) or final (the final model's"
@@ -74,11 +92,11 @@ GLOSSARY = Glossary(TABLES, COLUMNS)
 
 
 def held_out_table(
-    people: People, target: Target, folds: Sequence[Fold], held_out: HeldOut
+    ids: NDArray, target: Target, folds: Sequence[Fold], held_out: HeldOut
 ) -> pd.DataFrame:
     return pd.concat(
         prediction_table(
-            people.ids[fold.test],
+            ids[fold.test],
             target.classes,
             probabilities,
             model=model,
@@ -93,7 +111,7 @@ def held_out_table(
 
 def importance_table(
     cohort: Cohort,
-    people: People,
+    sample: Sample,
     target: Target,
     folds: Sequence[Fold],
     predictions: Sequence[NDArray],
@@ -104,13 +122,14 @@ def importance_table(
     """
     tested = np.concatenate([fold.test for fold in folds])
     mean = pd.DataFrame(np.concatenate(predictions)).groupby(tested).mean()
-    connections, amplitudes = patterns(
-        people.sample[mean.index.to_numpy()], mean.to_numpy()
-    )
-    numbers = [1] if len(target.classes) == 2 else range(len(target.classes))
+    scores, names = mean.to_numpy(), target.classes or [target.column]
+    if not target.continuous:
+        chances = scores.clip(0.01, 0.99)
+        scores = np.log(chances / (1 - chances))
+    connections, amplitudes = patterns(sample[mean.index.to_numpy()], scores)
+    numbers = [1] if len(names) == 2 else range(len(names))
     return pd.concat(
-        _ranked(cohort, target.classes[k], connections[k], amplitudes[k])
-        for k in numbers
+        _ranked(cohort, names[k], connections[k], amplitudes[k]) for k in numbers
     )
 
 

@@ -1,64 +1,73 @@
-"""Classification results and methods in plain words."""
+"""Cross-validated results and their methods in plain words."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from bids_app.analyses.classification.evidence import Evidence
-from bids_app.analyses.classification.inputs import UNKNOWN_SITE, Options
+from bids_app.analyses.classification.evidence import Evidence, ImagingVerdict
+from bids_app.analyses.classification.folds import CrossValidation
+from bids_app.analyses.comparing import ALPHA, UNKNOWN_SITE, among_whom, p_in_words
+from bids_app.classification.adjustment import MIN_GROUP, SITE
+from bids_app.classification.importance import covariates_that_give_the_site
 from bids_app.classification.models import MODELS
+from bids_app.classification.sample import Sample
 from bids_app.cohort.targets import Target
-from bids_app.evaluation.folds import Fold
-from bids_app.evaluation.inference import Estimate
+from bids_app.evaluation.comparison import main_score
+from bids_app.evaluation.design import Design
 from bids_app.reports.tables import cell
-from bids_app.runtime.wording import spoken_list
+from bids_app.runtime.wording import counted, spoken_list
 
-ALPHA = 0.05
-SUMMARY_HEADER = (
-    *(
-        "Model",
-        "AUC",
-        "95% interval",
-        "Within site",
-        "Accuracy",
-        "Sensitivity",
-        "Specificity",
-    ),
-    *("AUC vs baseline", "p (Holm)"),
-)
+SCORE_NAMES = {"auc": "AUC", "r": "r"}
 REFERENCE = (
     "Wang X et al. Contrastive Functional Connectivity Graph Learning for"
     " Population-based fMRI Classification."
     " https://github.com/xuesongwang/Contrastive-Functional-Connectivity-Graph-Learning"
 )
-SUBTYPE_METHODS = (
-    "Subtypes were"
-    " sought within each class by k-means (k = 2 to 5) on the embedding's 10 leading"
-    " components, and kept only where they were tighter than those of Gaussian clouds"
-    " of the same covariance (p <= 0.05) and stable under resampling (adjusted Rand"
-    " index >= 0.75)."
+_COMBAT = (
+    "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray"
+    " expression data using empirical Bayes methods. Biostatistics 8, 118-127."
 )
+_BRAINGNN = (
+    "Li X et al. (2021). BrainGNN: interpretable brain graph neural network for fMRI"
+    " analysis. Medical Image Analysis 74, 102233."
+)
+HOLDS_PEOPLE = (
+    "The saved {} model holds features of each training person. Share it only as you"
+    " would share their data."
+)
+_OTHER_SCORES = {
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "r2": "R2",
+    "mae": "MAE",
+}
 
 
-def describe_design(target: Target, splits: Sequence[Fold], options: Options) -> str:
-    sizes = [
-        f"{(target.numbers == k).sum()} {name}" for k, name in enumerate(target.classes)
-    ]
-    folds, repeats = splits[-1].fold, splits[-1].repeat
-    scheme = (
-        f"leaving out each of {folds} sites"
-        if options.cv == "site"
-        else f"in {folds} stratified folds"
-    )
-    people = f"{target.labelled.sum()} people ({spoken_list(sizes)})"
-    notes = [
-        f"{people} were cross-validated {scheme}"
-        + (f", {repeats} times." if repeats > 1 else ".")
-    ]
-    if options.cv != "site" and folds < options.folds:
-        notes.append(f"The smallest class is too small for {options.folds} folds.")
-    notes.append(f"The positive class is {target.positive}.")
+def describe_design(target: Target, validation: CrossValidation) -> str:
+    options, last = validation.options, validation.folds[-1]
+    people = f"{target.labelled.sum()} people"
+    if target.continuous:
+        low, high = np.nanmin(target.labels), np.nanmax(target.labels)
+        people += f" ({target.column} from {low:g} to {high:g})"
+    else:
+        sizes = [f"{(target.names == name).sum()} {name}" for name in target.classes]
+        people += f" ({spoken_list(sizes)})"
+    scheme = f"in {last.fold} stratified folds"
+    if options.cv == "site":
+        scheme = f"leaving out each of {last.fold} sites"
+    times = f", {last.repeat} times" if last.repeat > 1 else ""
+    notes = [f"{people} were cross-validated {scheme}{times}."]
+    if options.cv != "site" and last.fold < options.folds:
+        smallest = "cohort" if target.continuous else "smallest class"
+        notes.append(f"The {smallest} is too small for {options.folds} folds.")
+    if related := int((np.bincount(validation.design.families) > 1).sum()):
+        notes.append(
+            f"Relatives shared a fold ({counted(related, 'family', 'families')})."
+        )
+    if not target.continuous:
+        notes.append(f"The positive class is {target.positive}.")
     if unlabelled := (~target.labelled).sum():
         notes.append(
             f"People with no label ({unlabelled}) trained only the steps that use none."
@@ -66,196 +75,58 @@ def describe_design(target: Target, splits: Sequence[Fold], options: Options) ->
     return " ".join(notes)
 
 
-def describe_scores(summary: pd.DataFrame, evidence: Evidence, model: str) -> list[str]:
-    first = summary.set_index("model").loc[model]
-    if np.isnan(first.auc):
+def describe_scores(evidence: Evidence, validation: CrossValidation) -> list[str]:
+    design, score = validation.design, main_score(validation.design)
+    summary = evidence.summary.set_index("model")
+    first = summary.iloc[0]
+    if np.isnan(first[score]):
         return [
-            "No held-out site has two classes, so there is no AUC: class and site"
-            " cannot be told apart here."
+            f"The target does not vary in any held-out site, so there is no"
+            f" {SCORE_NAMES[score]}: it cannot be separated from the site here."
         ]
     sentence = (
-        f"{model} reached a held-out AUC of"
-        f" {first.auc:.2f}{_interval(first.auc_low, first.auc_high)}"
+        f"{first.name} reached a held-out {SCORE_NAMES[score]} of {first[score]:.2f}"
+        f"{interval(first, score)}"
     )
     if not np.isnan(first.p):
-        verdict = (
-            "not clearly different from"
-            if first.p_holm > ALPHA
-            else "above"
-            if first.difference > 0
-            else "below"
-        )
-        rival = summary.set_index("model").auc[first.best_baseline]
+        verdict = "above" if first.difference > 0 else "below"
         sentence += (
-            f", {verdict} the best baseline, {first.best_baseline} ({rival:.2f};"
-            f" {_p(first.p_holm)})"
+            f", {'not clearly different from' if first.p_holm > ALPHA else verdict} the"
+            f" best baseline, {first.best_baseline}"
+            f" ({summary[score][first.best_baseline]:.2f}; {p_in_words(first.p_holm)})"
+        )
+    sentences = [f"{sentence}.", _what_imaging_added(evidence.imaging, design)]
+    if "site-motion" in summary.index and validation.sample.motion is not None:
+        alone = summary[f"{score}_within_site"]["site-motion"]
+        where = " within sites" * ("site" in design.matched_on)
+        sentences += [f"Head motion alone gives {alone:.2f}{where}."] * bool(
+            alone >= -1
         )
     parts = [
-        f"{name} is {part.description}"
-        for name in summary.model
-        if (part := MODELS[name]).part_of
+        f"{name} is {MODELS[name].description}"
+        for name in summary.index
+        if MODELS[name].part_of
     ]
+    return sentences + ([f"In the table, {spoken_list(parts)}."] if parts else [])
+
+
+def describe_inputs(validation: CrossValidation) -> list[str]:
+    """What was removed, and what the sites and covariates leave in doubt."""
+    sample, options = validation.sample, validation.options
     sentences = [
-        f"{sentence}.",
-        *_what_imaging_added(evidence),
-        *_site_warnings(evidence),
+        f"The covariate {name} gives away the site, which can raise the pooled score:"
+        " rely on the one within sites."
+        for name in covariates_that_give_the_site(sample)
     ]
-    return sentences + ([f"In the table, {', and '.join(parts)}."] if parts else [])
-
-
-def describe_population(
-    similarity: pd.DataFrame | None, tests: pd.DataFrame
-) -> list[str]:
-    split = [_subtypes(row) for _, row in tests[tests.subtypes > 1].iterrows()]
-    subtypes = split or ["There is no evidence of stable subtypes."]
-    if similarity is None:
-        return subtypes
-    found = similarity.groupby("features").identified.mean()
-    return [
-        (
-            f"Among {similarity.participant_id.nunique()} people new to the encoder,"
-            f" half a scan picked out its other half for {found['contrastive']:.0%} by"
-            f" the contrastive embedding, and {found['raw']:.0%} by raw connectivity."
-        ),
-        *subtypes,
-    ]
-
-
-def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
-    rows = [list(SUMMARY_HEADER)]
-    for row in summary.itertuples():
-        interval = (
-            "n/a" if np.isnan(row.auc_low) else f"{row.auc_low:.2f}-{row.auc_high:.2f}"
+    if options.covariates or options.adjust:
+        sentences.insert(0, _roles(options.covariates, options.adjust))
+    if _is_harmonised(sample):
+        sentences.append(
+            f"A site with under {MIN_GROUP} training people, such as a held-out one, is"
+            " new to the model: its scans are not harmonised, and only the other"
+            " confounds are removed."
         )
-        scores = [
-            cell(value)
-            for value in (
-                row.auc_within_site,
-                row.accuracy,
-                row.sensitivity,
-                row.specificity,
-            )
-        ]
-        gain = (
-            "best baseline"
-            if row.model == row.best_baseline
-            else cell(row.difference, "+.3f")
-        )
-        rows.append(
-            [row.model, cell(row.auc), interval, *scores, gain, cell(row.p_holm)]
-        )
-    return rows
-
-
-def describe_methods(design: str, models: Sequence[str], options: Options) -> str:
-    described = "; ".join(f"`{name}`, {MODELS[name].description}" for name in models)
-    covariates = (
-        f"The covariates were {spoken_list(options.covariates)}. "
-        if options.covariates
-        else ""
-    )
-    epochs = (
-        f"Networks were trained for {options.epochs} epochs. " if options.epochs else ""
-    )
-    return (
-        f"{design} The models were: {described}. {covariates}{epochs}Everything that is"
-        " fitted, including encoders, imputation and calibration, was fitted on each"
-        f" fold's training people alone (seed {options.seed}). Intervals, and paired"
-        " tests against the best baseline, use the corrected resampled t-test with"
-        " Holm's adjustment, and an AUC's standard error was at least Hanley and"
-        " McNeil's."
-    )
-
-
-def population_methods(*, has_frames: bool) -> str:
-    if has_frames:
-        return (
-            "A contrastive graph encoder was trained on everyone without labels."
-            f" {SUBTYPE_METHODS}"
-        )
-    return (
-        "People were embedded by the principal components of their connectivity"
-        f" matrices. {SUBTYPE_METHODS}"
-    )
-
-
-def why_no_target(*, has_table: bool) -> str:
-    if has_table:
-        return (
-            "No diagnosis or group column has two classes, so nothing was classified."
-            " Name one with --target."
-        )
-    return (
-        "No participant table was found, so nothing was classified. Give it with"
-        " --participants FILE."
-    )
-
-
-def describe_predictions(
-    table: pd.DataFrame, model: str, column: str, unknown: pd.DataFrame
-) -> list[str]:
-    """`unknown` is people x covariates, True where the training mean stood in."""
-    counts = ", ".join(
-        f"{count} as {label}" for label, count in table.predicted.value_counts().items()
-    )
-    gaps = [
-        f"The covariate {covariate} is missing, or of a category not seen in training,"
-        f" for {count} of {len(table)}; the training mean stood in."
-        for covariate, count in unknown.sum().items()
-        if count
-    ]
-    return [f"The saved {model} model predicted {column}: {counts}.", *gaps]
-
-
-def prediction_rows(table: pd.DataFrame, positive: str) -> list[list[str]]:
-    rows = [
-        [row.participant_id, row.predicted, f"{row.probability:.2f}"]
-        for row in table.itertuples()
-    ]
-    return [["Participant", "Predicted", f"Probability of {positive}"], *rows]
-
-
-def _what_imaging_added(evidence: Evidence) -> list[str]:
-    found, where = evidence.imaging, " within sites" if evidence.has_sites else ""
-    if found is None:
-        return ["To learn whether imaging adds anything, include cgl-plus in --models."]
-    if np.isnan(found.gain.p):
-        return [
-            f"Too few folds hold two classes{where} to say whether imaging adds"
-            " anything."
-        ]
-    clear = found.gain.mean > 0 and found.gain.p <= ALPHA
-    if found.rival:
-        verdict = (
-            "Imaging added to the covariates"
-            if clear
-            else "Imaging added nothing clear to the covariates"
-        )
-    else:
-        verdict = (
-            "Imaging told the classes apart"
-            if clear
-            else "Imaging did not clearly tell the classes apart"
-        )
-    against = f"{found.rival_auc:.2f} " + (
-        f"for {found.rival}" if found.rival else "by chance"
-    )
-    sentences = [
-        f"{verdict}{where}: AUC {found.auc:.2f} for {found.model} against {against}"
-        f" {_gain(found.gain)}."
-    ]
-    if evidence.motion_auc is not None:
-        sentences.append(f"Head motion alone gives {evidence.motion_auc:.2f}{where}.")
-    return sentences
-
-
-def _site_warnings(evidence: Evidence) -> list[str]:
-    sentences = [
-        f"The covariate {name} gives away the site, which can raise the pooled AUC:"
-        " rely on the within-site AUC."
-        for name in evidence.covariates_that_give_the_site
-    ]
-    if count := evidence.people_with_no_site:
+    if count := np.count_nonzero(validation.design.sites == UNKNOWN_SITE):
         sentences.append(
             f"People with no site ({count}) were treated as one more site,"
             f" '{UNKNOWN_SITE}'."
@@ -263,34 +134,122 @@ def _site_warnings(evidence: Evidence) -> list[str]:
     return sentences
 
 
-def _subtypes(row: pd.Series) -> str:
-    who = "The people with no label" if pd.isna(row.label) else f"The {row.label} class"
-    ties = [
-        name
-        for name, p in (("site", row.site_p), ("head motion", row.motion_p))
-        if p <= ALPHA
-    ]
-    warning = (
-        f" They follow {spoken_list(ties)}, so they may not be biological."
-        if ties
-        else ""
+def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
+    score = "auc" if "auc" in summary else "r"
+    others = {name: title for name, title in _OTHER_SCORES.items() if name in summary}
+    header = ["Model", SCORE_NAMES[score], "95% interval", "Within site"]
+    rows = [[*header, *others.values(), "p (shuffled)", "vs baseline", "p (Holm)"]]
+    for _, row in summary.iterrows():
+        is_best = row.model == row.best_baseline
+        rows.append(
+            [
+                row.model,
+                cell(row[score]),
+                span(row, score),
+                *(cell(row[name]) for name in [f"{score}_within_site", *others]),
+                _p_cell(row.p_permutation),
+                "best baseline" if is_best else cell(row.difference, "+.3f"),
+                _p_cell(row.p_holm),
+            ]
+        )
+    return rows
+
+
+def describe_methods(
+    design: str, models: Sequence[str], validation: CrossValidation
+) -> str:
+    options = validation.options
+    described = "; ".join(f"`{name}`, {MODELS[name].description}" for name in models)
+    sentences = [design, f"The models were: {described}."]
+    if options.covariates or options.adjust:
+        sentences.append(_roles(options.covariates, options.adjust))
+    if options.adjust:
+        sentences.append(
+            "Confounds were removed from each imaging feature by regression, with"
+            " natural cubic splines for numbers"
+            + ", and sites were harmonised by ComBat"
+            * _is_harmonised(validation.sample)
+            + "."
+        )
+    if options.epochs:
+        sentences.append(f"Networks were trained for {options.epochs} epochs.")
+    sentences.append(
+        "Everything that is fitted, including encoders, imputation and calibration, was"
+        f" fitted on each fold's training people alone (seed {options.seed})."
+    )
+    if options.permutations and any(MODELS[name].model.is_stacked for name in models):
+        sentences.append(
+            f"Permutation p-values come from {options.permutations} shuffles of the"
+            f" labels in each fold of the first repeat{among_whom(validation.design)},"
+            " with families moved whole and every step that uses labels fitted anew."
+        )
+    sentences.append(
+        "Intervals (Newcombe's for an AUC, Fisher's for r) and paired tests take twice"
+        " the variance of an independent test set, since folds share training people."
+        " Tests against the best baseline have Holm's adjustment."
+    )
+    return " ".join(sentences)
+
+
+def references(models: Sequence[str], sample: Sample) -> list[str]:
+    cited = {REFERENCE: True, _COMBAT: _is_harmonised(sample)}
+    cited[_BRAINGNN] = "braingnn" in models
+    return [reference for reference, is_used in cited.items() if is_used]
+
+
+def span(row: pd.Series, score: str) -> str:
+    low, high = row[f"{score}_low"], row[f"{score}_high"]
+    return "n/a" if np.isnan(low) else f"{low:z.2f} to {high:z.2f}"
+
+
+def interval(row: pd.Series, score: str) -> str:
+    return "" if span(row, score) == "n/a" else f" (95% interval {span(row, score)})"
+
+
+def _what_imaging_added(found: ImagingVerdict | None, design: Design) -> str:
+    where = among_whom(design)
+    if found is None:
+        return "To learn whether imaging adds anything, include cgl-plus in --models."
+    if np.isnan(found.score):
+        return (
+            f"The target does not vary{where} in any fold, so what imaging adds cannot"
+            " be judged."
+        )
+    if found.rival:
+        verdicts = "added to the covariates", "added nothing clear to the covariates"
+    elif design.continuous:
+        verdicts = "predicted the target", "did not clearly predict the target"
+    else:
+        verdicts = "told the classes apart", "did not clearly tell the classes apart"
+    gain, test = found.gain, p_in_words(found.p)
+    if found.rival or np.isnan(found.p_permutation):
+        test = (
+            f"difference {gain.mean:+z.2f}, 95% interval {gain.low:+z.2f} to"
+            f" {gain.high:+z.2f}, {test}"
+        )
+    else:
+        test += " with shuffled labels"
+    rival = f"for {found.rival}" if found.rival else "by chance"
+    return (
+        f"Imaging {verdicts[not found.is_clear]}{where}:"
+        f" {SCORE_NAMES[main_score(design)]} {found.score:z.2f} for {found.model}"
+        f" against {found.rival_score:z.2f} {rival} ({test})."
+    )
+
+
+def _roles(covariates: Sequence[str], adjust: Sequence[str]) -> str:
+    predictors, removed = (
+        spoken_list(each or ["nothing"]) for each in (covariates, adjust)
     )
     return (
-        f"{who} split into {row.subtypes} subtypes ({_p(row.p)}, stability"
-        f" {row.stability:.2f}).{warning}"
+        f"Used to predict, beside imaging (--covariates): {predictors}. Removed from"
+        f" the imaging (--adjust): {removed}."
     )
 
 
-def _gain(gain: Estimate) -> str:
-    return (
-        f"(difference {gain.mean:+.2f}, 95% interval {gain.low:+.2f} to"
-        f" {gain.high:+.2f}, {_p(gain.p)})"
-    )
+def _is_harmonised(sample: Sample) -> bool:
+    return sample.confounds is not None and SITE in sample.confounds
 
 
-def _interval(low: float, high: float) -> str:
-    return "" if np.isnan(low) else f" (95% interval {low:.2f} to {high:.2f})"
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+def _p_cell(p: float) -> str:
+    return "<0.001" if p < 0.001 else cell(p)

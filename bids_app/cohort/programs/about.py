@@ -14,6 +14,7 @@ class About:
     # All that must agree for two runs to be pooled.
     settings: dict[str, Any] = field(default_factory=dict)
     mean_fd: float | None = None
+    repetition_time: float | None = None
     motion: Path | None = None  # a table of each frame's framewise_displacement
     # Tables whose framewise_displacement is 1 for each censored frame, run after run.
     outliers: tuple[Path, ...] = ()

@@ -15,6 +15,7 @@ def describe(file: BidsFile) -> About | None:
     return About(
         settings=sidecar["Settings"],
         mean_fd=stated_number(sidecar),
+        repetition_time=stated_number(sidecar, "RepetitionTime"),
         outliers=(file.path.with_name(f"{run}_outliers.tsv"),),
         sidecars=(sidecar_of(file.path),),
         is_ours=True,

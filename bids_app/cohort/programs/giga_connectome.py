@@ -28,8 +28,11 @@ def describe(file: BidsFile) -> About | None:
         return None
     sidecars = tuple(filter(lambda path: path.exists(), [own, *shared]))
     images = root.glob(f"atlases/{person}/func/*_seg-{file.get('seg')}_dseg.nii.gz")
+    stated = read_json(sidecars[0]) if sidecars else {}
+    frequency = stated_number(stated, "SamplingFrequency")
     return About(
-        mean_fd=stated_number(read_json(sidecars[0])) if sidecars else None,
+        mean_fd=stated_number(stated),
+        repetition_time=1 / frequency if frequency else None,
         sidecars=sidecars,
         space=SPACE,
         label_image=next(images, None),

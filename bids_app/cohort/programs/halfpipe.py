@@ -19,6 +19,7 @@ def describe(file: BidsFile) -> About | None:
     return About(
         settings={"Setting": sidecar.get("Setting")},
         mean_fd=stated_number(sidecar, "FDMean"),
+        repetition_time=stated_number(sidecar, "RepetitionTime"),
         sidecars=(sidecar_of(file.path),),
         space=SPACE,
         has_header=False,

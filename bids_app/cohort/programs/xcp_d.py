@@ -24,6 +24,7 @@ def describe(file: BidsFile) -> About:
     return About(
         settings={key: stated.get(key) for key in SETTINGS},
         mean_fd=stated_number(stated),
+        repetition_time=stated_number(stated, "RepetitionTime"),
         motion=_first(of_same_scan(file, "_motion.tsv")),
         outliers=tuple(each.path for each in _own_or_parts(file, "_outliers.tsv")),
         sidecars=(sidecar_of(file.path), *of_image),

@@ -1,0 +1,83 @@
+"""How often a piece of one run picks out the same person's other run, among people whom
+nothing was fitted on.
+
+python -m benchmarks.identification FOLDER... [--frames 30 60]
+
+Each FOLDER holds series of people with several runs or sessions. Half of them train,
+the other half are tested, and the halves then change places.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.base import TransformerMixin
+from sklearn.preprocessing import normalize
+
+import bids_app
+from bids_app.classification import FilterEncoder, Sample, Scan, TangentFeatures
+from bids_app.classification.batches import centre
+
+
+class RawConnectivity(TransformerMixin):
+    """Fisher z less the training mean, without which it does far worse."""
+
+    def fit(self, sample: Sample) -> "RawConnectivity":
+        self.mean = centre(np.array([scan.connectome for scan in sample.scans]))
+        return self
+
+    def transform(self, sample: Sample) -> np.ndarray:
+        return np.nan_to_num([scan.connectome - self.mean for scan in sample.scans])
+
+
+METHODS = {
+    "raw": RawConnectivity,
+    "tangent": TangentFeatures,
+    "untrained": lambda: FilterEncoder(rate=0),
+    "trained": FilterEncoder,
+}
+
+
+def pieces(sample: Sample, run: int, frames: int) -> Sample:
+    return Sample(
+        [
+            Scan([scan.runs[run][:frames]], [scan.amplitudes[run]])
+            for scan in sample.scans
+        ]
+    )
+
+
+def measure(sample: Sample, lengths: list[int]) -> dict[int, dict[str, float]]:
+    sample = sample[[len(scan.runs) > 1 for scan in sample.scans]]
+    is_even = np.arange(len(sample)) % 2 == 0
+    hits: dict[int, dict[str, list]] = {frames: {} for frames in lengths}
+    for name, method in METHODS.items():
+        for trains in (is_even, ~is_even):
+            fitted = method().fit(sample[trains])
+            for frames in lengths:
+                first, last = (
+                    normalize(fitted.transform(pieces(sample[~trains], run, frames)))
+                    for run in (0, -1)
+                )
+                cosines, own = first @ last.T, np.arange(len(first))
+                found = [cosines.argmax(axis=axis) == own for axis in (0, 1)]
+                hits[frames].setdefault(name, []).extend(np.concatenate(found))
+    return {
+        frames: {"people": len(sample)} | {k: np.mean(v) for k, v in own.items()}
+        for frames, own in hits.items()
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--frames", type=int, nargs="+", default=[30, 60])
+    given = parser.parse_args()
+    for folder in given.folders:
+        found = measure(bids_app.load_outputs(folder).sample(), given.frames)
+        print(folder.name, pd.DataFrame(found).T.round(2), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

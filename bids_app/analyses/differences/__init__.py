@@ -1,0 +1,1 @@
+"""Which connections and networks differ with the target."""

@@ -1,0 +1,63 @@
+"""Who must stay together in folds and shuffles: relatives, and two names for one
+scan.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bids_app.cohort.people import Person
+from bids_app.evaluation.neighbours import nearest_rows
+from bids_app.signals.connectivity import fisher_connectome
+
+_PARCELS = 32
+_FEWEST_PARCELS = 8
+_FEWEST_PEOPLE = 8
+# Of the distance to each one's next nearest. In ten public cohorts no two people come
+# under 0.7, and one scan that was processed twice has 0.3.
+_REPEAT_DISTANCE = 0.5
+
+
+def repeated_scans(people: Sequence[Person]) -> list[tuple[int, int]]:
+    """The positions of pairs whose connectomes are far more alike than anyone
+    else's.
+    """
+    parcels = people[0].runs[0].shape[1] if people else 0
+    if len(people) < _FEWEST_PEOPLE or parcels < _FEWEST_PARCELS:
+        return []
+    chosen = np.linspace(0, parcels - 1, min(parcels, _PARCELS)).astype(int)
+    above = np.triu_indices(len(chosen), 1)
+    connectomes = np.array(
+        [
+            fisher_connectome([run[:, chosen] for run in person.runs])[above]
+            for person in people
+        ]
+    )
+    # Another way of denoising shifts and scales all of a person's connections.
+    scores = np.ma.masked_invalid(connectomes)
+    scores = (scores - scores.mean(axis=1)[:, None]) / scores.std(axis=1)[:, None]
+    distances, neighbours = nearest_rows((scores - scores.mean(axis=0)).filled(0), 2)
+    is_close = distances[:, 0] < _REPEAT_DISTANCE * distances[:, 1]
+    return [
+        (int(first), int(second))
+        for first in np.flatnonzero(is_close)
+        if first < (second := neighbours[first, 0]) and is_close[second]
+    ]
+
+
+def family_numbers(
+    count: int, stated: pd.Series | None, pairs: Sequence[tuple[int, int]]
+) -> NDArray[np.intp]:
+    """A person with no stated family is one of their own."""
+    links = list(pairs)
+    firsts: dict[str, int] = {}
+    for person, name in enumerate([] if stated is None else stated):
+        if pd.notna(name):
+            links.append((firsts.setdefault(name, person), person))
+    ends = np.array(links, dtype=int).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(count, count))
+    return connected_components(graph, directed=False)[1].astype(np.intp)

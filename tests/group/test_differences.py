@@ -1,0 +1,74 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from nilearn.mass_univariate import permuted_ols
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from tests.builders import read
+
+FOLDER = "group/differences/target-diagnosis"
+ONLY = ["--analyses", "differences"]
+
+
+def fisher_z(cohort):
+    above = np.triu_indices(12, 1)
+    return np.array(
+        [np.arctanh(each.corr().to_numpy()[above]) for each in cohort.series.values()]
+    )
+
+
+def test_planted_edges_are_found_with_the_t_of_permuted_ols(cohort, group, out):
+    cohort.save()
+    group("--adjust", "age", "sex", reports=True)
+    edges, table = read(out / FOLDER / "edges.tsv"), cohort.table
+    assert list(edges)[:7] == ["a", "b", "effect", "t", "p", "q", "p_fwe"]
+    expected = permuted_ols(
+        (table.diagnosis == "case").to_numpy(float)[:, None],
+        fisher_z(cohort),
+        np.column_stack([table.age, table.sex == "M"]),
+        n_perm=0,
+        verbose=0,
+    )
+    assert_allclose(edges.t, expected["t"][0], atol=2e-3)
+    assert_allclose(edges.q, stats.false_discovery_control(edges.p), rtol=1e-4)
+    found = edges[edges.p_fwe <= 0.05]
+    planted = set(combinations([f"parcel{number}" for number in range(4)], 2))
+    assert len(found) >= 3 and set(zip(found.a, found.b, strict=True)) <= planted
+    assert (found.effect > 1).all()
+    assert "Differences with diagnosis" in (out / "group.html").read_text()
+
+
+def test_networks_effects_and_class_means_have_their_closed_forms(cohort, group, out):
+    names = [f"LH_{'Vis' if n < 4 else 'Default'}_{n}" for n in range(12)]
+    for series in cohort.series.values():
+        series.columns = names
+    cohort.save()
+    group(*ONLY)
+    is_case, z = (cohort.table.diagnosis == "case").to_numpy(), fisher_z(cohort)
+    within = z[:, np.triu_indices(12, 1)[1] < 4].mean(axis=1)
+    expected = stats.ttest_ind(within[is_case], within[~is_case])
+    row = read(out / FOLDER / "networks.tsv").set_index(["a", "b"]).loc["Vis", "Vis"]
+    assert row.t == pytest.approx(expected.statistic, rel=1e-3)
+    assert row.effect == pytest.approx(expected.statistic / np.sqrt(6), rel=1e-3)
+    matrix = read(out / FOLDER / "class-case_relmat.tsv").set_index("Node").to_numpy()
+    assert_allclose(
+        matrix[np.triu_indices(12, 1)], np.tanh(z[is_case].mean(0)), atol=1e-4
+    )
+
+
+def test_a_number_gives_correlations_and_three_classes_two_contrasts(
+    cohort, group, out
+):
+    cohort.table["diagnosis"] = ["control", "mild", "severe"] * 8
+    cohort.save()
+    group(*ONLY)
+    contrasts = read(out / FOLDER / "edges.tsv").contrast.value_counts().to_dict()
+    assert contrasts == {"mild - control": 66, "severe - control": 66}
+    group(*ONLY, "--target", "age", "--permutations", 0)
+    edges = read(out / "group/differences/target-age/edges.tsv")
+    expected = pd.DataFrame(fisher_z(cohort)).corrwith(cohort.table.age)
+    assert_allclose(edges.effect, expected, atol=1e-3)
+    assert_allclose(edges.p_fwe, (66 * edges.p).clip(upper=1), rtol=1e-4)
