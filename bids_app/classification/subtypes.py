@@ -1,9 +1,11 @@
 """Subtypes within a class.
 
-k-means splits any cloud, so a split counts only if it beats one Gaussian cloud's.
+k-means splits any cloud, so a split counts only if it beats one Gaussian cloud's, and
+leaves gaps: a skewed cloud beats a Gaussian one too.
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 import torch
@@ -21,6 +23,8 @@ _RESAMPLES = 20
 _ALPHA = 0.05
 _STABLE = 0.75
 _NEAR_TIE = 0.02
+# In SD. The two halves of a Gaussian cloud are 2.7 apart, and those of a flat one 3.5.
+_APART = 3.75
 _TESTED_PEOPLE = 1000
 _ITERATIONS = 15
 
@@ -50,6 +54,7 @@ def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
         for count, p in zip(counts, p_values, strict=True)
         if p <= _ALPHA
     ]
+    splits = [split for split in splits if _separation(points, split.members) >= _APART]
     # Merging two true subtypes can be as stable as keeping them apart, so a near tie
     # goes to the finer split.
     floor = max((split.stability for split in splits), default=0) - _NEAR_TIE
@@ -86,6 +91,17 @@ def _split(points: NDArray, count: int, p: float, rng: np.random.Generator) -> S
     )
     by_size = np.argsort(-np.bincount(clusters), kind="stable").argsort()
     return Subtypes(by_size[clusters] + 1, float(p), float(agreement))
+
+
+def _separation(points: NDArray, members: NDArray) -> float:
+    """The distance between the closest two subtypes, in their SD along that line."""
+    groups = [points[members == number] for number in np.unique(members)]
+    distances = []
+    for first, second in combinations(groups, 2):
+        line = first.mean(axis=0) - second.mean(axis=0)
+        variance = (np.var(first @ line) + np.var(second @ line)) / 2
+        distances.append(line @ line / np.sqrt(variance + 1e-30))
+    return float(min(distances, default=0))
 
 
 def _gaussian_twin(points: NDArray, rng: np.random.Generator) -> NDArray:

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
+from bids_app.analyses.classification.population import subtypes_within
 from bids_app.classification.filter_encoder import FilterEncoder
 from bids_app.classification.importance import covariates_that_give_the_site
 from bids_app.classification.sample import Sample
@@ -22,6 +25,25 @@ def test_one_stretched_cloud_is_seldom_split():
         6, 1, 20
     )
     assert sum(find_subtypes(cloud).members.max() > 1 for cloud in clouds) <= 2
+
+
+def test_a_skewed_cloud_is_not_split():
+    cloud = np.random.default_rng(0).exponential(size=(400, 3))
+    found = find_subtypes(cloud)
+    assert found.p <= 0.05 and found.members.max() == 1
+
+
+def test_subtypes_that_follow_site_or_motion_are_not_reported(cohort):
+    sample, _ = cohort(80)
+    noise, people = np.random.default_rng(0).standard_normal((80, 10)), np.arange(80)
+
+    def count(split, **known):
+        within = replace(sample, **known)
+        return subtypes_within(within, noise + 4 * split[:, None], people, 0)[0].max()
+
+    assert count(people < 40) == 2
+    assert count(sample.sites == "site1") == 1
+    assert count(people < 40, motion=people / 100) == 1
 
 
 def test_subtypes_that_are_sites_or_motion_are_flagged():

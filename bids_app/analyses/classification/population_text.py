@@ -11,9 +11,9 @@ from bids_app.runtime.wording import abridged_list, spoken_list
 SUBTYPE_METHODS = (
     "Subtypes were sought within each class by k-means (k = 2 to 5) on the embedding's"
     " 10 leading components, less each site's mean. They were kept only where they were"
-    " tighter than those of Gaussian clouds of the same covariance (p <= 0.05), stable"
-    " under resampling (adjusted Rand index >= 0.75), and unrelated to site, motion and"
-    " scan length."
+    " tighter than those of Gaussian clouds of the same covariance (p <= 0.05), 3.75 SD"
+    " apart, stable under resampling (adjusted Rand index >= 0.75), and unrelated to"
+    " site, motion and scan length."
 )
 _TIES = {"site_p": "site", "motion_p": "head motion", "frames_p": "scan length"}
 
@@ -70,9 +70,9 @@ def _doubtful_runs(identity: pd.DataFrame) -> list[str]:
     sentences = []
     if pairs:
         sentences.append(
-            "These have runs as alike as one person's, so may be repeated, mislabelled"
-            f" or of relatives: {abridged_list(pairs)}. See identity.tsv, and give"
-            " relatives one value in --family-column."
+            "These have runs far more alike than strangers', so may be repeated,"
+            f" mislabelled or of relatives: {abridged_list(pairs)}. See identity.tsv,"
+            " and give relatives one value in --family-column."
         )
     if len(unlike):
         sentences.append(
