@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bids_app.analyses.cautions import (
+    SCAN_WORDS,
+    describe_confounding,
+    describe_repeats,
+)
 from bids_app.classification.adjustment import SITE
 from bids_app.classification.sample import MIN_FRAMES
 from bids_app.cohort.measures import column_of, scan_measures
@@ -27,7 +32,6 @@ MIN_PEOPLE = 6
 UNKNOWN_SITE = "unknown"
 _MIN_COVERAGE = 0.5
 _MAX_CATEGORIES = 100
-_SCAN_WORDS = {"repetition_time": "repetition time", "frames": "scan length"}
 
 
 @dataclass(frozen=True)
@@ -69,21 +73,23 @@ def comparison_of(study: Study, named: str | None, adjust: Sequence[str]) -> Com
         )
     ids = [person.id for person in people]
     target = find_target(participants, ids, named)
+    if target is None and adjust and find_target(participants, study.cohort.ids, named):
+        raise InputError(
+            "Only one class is left, since the people of the others lack a value for"
+            f" --adjust {' '.join(confounds.columns[confounds.isna().any()])}."
+        )
     if target and column_key(target.column) in map(column_key, [*adjust, *confounds]):
         raise UsageError(
             f"'{target.column}' is the target, so it cannot be removed too. Take it out"
             " of --adjust."
         )
-    repeats = repeated_scans(people)
+    stated = design_of(people, participants, None).families
+    repeats = [pair for pair in repeated_scans(people) if np.ptp(stated[list(pair)])]
     design = design_of(people, participants, target, repeats)
     confounds = confounds.loc[ids]
-    cautions = [
-        f"{ids[first]} and {ids[second]} look like one scan processed twice, so they"
-        " were kept together as relatives are. If they are, leave one out."
-        for first, second in repeats
-    ]
+    cautions = describe_repeats([(ids[one], ids[other]) for one, other in repeats])
     if target:
-        cautions += _inseparable(target, design, people, confounds)
+        cautions += describe_confounding(target, design, people, confounds)
     return Comparison(people, left_out, confounds, target, design, cautions)
 
 
@@ -106,7 +112,7 @@ def design_of(
     sites = sites_of(participants)
     if target is None:
         return Design.of(np.full(len(people), np.nan), 0, sites, families)
-    scans = scan_measures(people)[list(_SCAN_WORDS)].rename(columns=_SCAN_WORDS)
+    scans = scan_measures(people)[list(SCAN_WORDS)].rename(columns=SCAN_WORDS)
     return Design.of(target.labels, len(target.classes), sites, families, scans)
 
 
@@ -169,22 +175,3 @@ def among_whom(design: Design) -> str:
 
 def p_in_words(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
-
-
-def _inseparable(
-    target: Target, design: Design, people: Sequence[Person], confounds: pd.DataFrame
-) -> list[str]:
-    measures = scan_measures(people)
-    candidates = {
-        "site": design.sites,
-        **{words: measures[name] for name, words in _SCAN_WORDS.items()},
-        "motion": measures.mean_fd,
-        **dict(confounds.items()),
-    }
-    return [
-        f"{target.column} nearly equals {name} in these people, so the two cannot be"
-        " separated: a difference may be due to either, and removing one removes both."
-        for name, values in candidates.items()
-        if column_key(name) != column_key(target.column)
-        and design.nearly_equals(values)
-    ]

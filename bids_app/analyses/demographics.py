@@ -52,11 +52,12 @@ def write_demographics(
     }
     groups["all"] = pd.Series(True, labels.index)
     rows = [["people", "n", *(str(each.sum()) for each in groups.values()), np.nan]]
-    names = {column_key(name).replace("motion", "mean_fd"): name for name in variables}
-    for name in names.values():
+    names = {column_key(name): name for name in variables}
+    names.pop("motion", None)  # it is mean_fd
+    for key, name in names.items():
         with suppress(InputError):
             values = column_of(name, people, participants)
-            rows += ([name, *row] for row in _rows(values, labels, groups.values()))
+            rows += ([key, *row] for row in _rows(values, labels, groups.values()))
     table = pd.DataFrame(rows, columns=["variable", "statistic", *groups, "p"])
     about = {"Description": "The people who were analysed, by class.", "Target": target}
     write_table(path, table, about, COLUMNS)

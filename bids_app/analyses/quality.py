@@ -4,6 +4,7 @@ motion.
 
 import math
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ COLUMNS = {
     "used": "yes if some analysis used the person",
     "reason": "Why the person was left out, of all analyses or of the one named",
     "label": "The person's class in the target column",
-    "runs": "Runs used",
+    "runs": "Usable runs",
     "frames": "Their frames",
     "mean_fd": "Their mean framewise displacement in mm, weighted by frames",
     "repetition_time": "Their mean repetition time in seconds",
@@ -54,6 +55,7 @@ def publish_quality(tally: Tally, settings: Settings) -> Path:
     )
     sidecar = {
         "Description": "Every person with data or a row in the participant table.",
+        "Results": [str(task.place) for task in tally.tasks.values()],
         "Notes": list(
             dict.fromkeys(
                 [*tally.notes, *tally.failures, *tally.failed_people.values()]
@@ -97,6 +99,8 @@ def _place(settings: Settings, *, is_scoring: bool) -> Place:
 def _people_table(tally: Tally, target: str | None) -> pd.DataFrame:
     studies = reversed(tally.studies.values())
     people = {person.id: person for study in studies for person in study.cohort.people}
+    ruled_out = (each.ruled_out for each in tally.readings.values())
+    people = {person.id: person for person in chain(*ruled_out)} | people
     absent = tally.absent
     ids = sorted(people.keys() | absent.keys())
     participants = tally.survey.participants.of(ids)

@@ -29,7 +29,9 @@ def principal_axes(centred: NDArray, count: int) -> NDArray:
     values, vectors = values.flip(0)[:count], vectors.flip(1)[:, :count]
     # A direction with no variance gets no weight.
     scale = torch.where(values > 1e-6 * values[0], values.rsqrt(), 0)
-    return (sketch @ (vectors * scale).to(sketch)).numpy()
+    axes = sketch @ (vectors * scale).to(sketch)
+    # The signs would otherwise differ between builds of torch.
+    return axes.mul_(axes.gather(0, axes.abs().argmax(0, keepdim=True)).sign()).numpy()
 
 
 def leading_components(features: NDArray, count: int) -> NDArray:

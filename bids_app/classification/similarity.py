@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.preprocessing import normalize
 
 from bids_app.classification.sample import Sample
+from bids_app.estimators.covariates import column_means
 from bids_app.evaluation.neighbours import nearest_rows
 
 _MAX_TRAINING = 200
@@ -28,7 +29,9 @@ def half_scan_similarity(
     order = np.random.default_rng(seed).permutation(len(sample))
     count = int(np.clip(len(sample) // 5, 2, _MAX_HELD_OUT))
     people, imaging = np.sort(order[:count]), Sample(sample.scans)
-    fitted = clone(encoder).fit(imaging[order[count : count + _MAX_TRAINING]])
+    training = imaging[order[count : count + _MAX_TRAINING]]
+    fitted = clone(encoder).fit(training)
+    typical = column_means(np.array([scan.connectome for scan in training.scans]))
     halves = [
         Sample(scans)
         for scans in zip(
@@ -37,7 +40,8 @@ def half_scan_similarity(
     ]
     features = {
         "raw": [
-            np.nan_to_num([scan.connectome for scan in half.scans]) for half in halves
+            np.nan_to_num([scan.connectome - typical for scan in half.scans])
+            for half in halves
         ],
         "contrastive": [fitted.transform(half) for half in halves],
     }

@@ -40,7 +40,7 @@ _SWEEPS = 20
 _LOG_SHARPNESS_SD = 0.7
 
 
-@dataclass
+@dataclass(eq=False)
 class Part:
     """People x features. Stacks that are given the same part solve it once."""
 
@@ -48,13 +48,13 @@ class Part:
     # People x columns that were removed from the features.
     removed: NDArray | None = None
     solutions: dict[bytes, Solution] = field(default_factory=dict)
-    unions: dict[int, "Part"] = field(default_factory=dict)
+    unions: dict["Part", "Part"] = field(default_factory=dict)
 
     def beside(self, other: "Part") -> "Part":
-        if id(other) not in self.unions:
+        if other not in self.unions:
             features = np.hstack([self.features, other.features])
-            self.unions[id(other)] = Part(features, self.removed)
-        return self.unions[id(other)]
+            self.unions[other] = Part(features, self.removed)
+        return self.unions[other]
 
 
 class Stack(Predictor, Savable, saved_as="stack"):

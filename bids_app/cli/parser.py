@@ -308,7 +308,7 @@ def _add_group(add: AddOption) -> None:
     )
     add(
         "--analysis-label",
-        type=values.entity_label("desc"),
+        type=values.analysis_label,
         metavar="LABEL",
         help="keep the results beside the others, in folders that end in _desc-LABEL",
     )
@@ -353,7 +353,11 @@ def _add_group(add: AddOption) -> None:
             " diagnosis)"
         ),
     )
-    add("--site-column", metavar="COLUMN", help="(default: site)")
+    add(
+        "--site-column",
+        metavar="COLUMN",
+        help="(default: site, site_id, site_name, centre or center)",
+    )
     add(
         "--family-column",
         metavar="COLUMN",

@@ -106,3 +106,9 @@ def share(text: str) -> tuple[int, int]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise ArgumentTypeError(f"expected K/N with K from 1 to N, not '{text}'")
     return int(match[1]), int(match[2])
+
+
+def analysis_label(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]{1,64}", label := text.removeprefix("desc-")):
+        raise ArgumentTypeError(f"expected only letters and digits, not '{text}'")
+    return label

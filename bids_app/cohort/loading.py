@@ -34,6 +34,7 @@ class CohortReading:
     left_out: dict[str, str] = field(default_factory=dict)  # person: why
     failures: dict[str, str] = field(default_factory=dict)  # scan: why it is unreadable
     notes: list[str] = field(default_factory=list)
+    ruled_out: tuple[Person, ...] = ()  # by --where
     # The parcels' places are not those stored with the series.
     atlas_was_given: bool = False
 

@@ -53,7 +53,7 @@ def column_of(
     """
     key, participants = column_key(name), participants.of([each.id for each in people])
     if key == "site":
-        name = participants.options.site_column or name
+        name = participants.site_column or name
     measure, measures = "mean_fd" if key == "motion" else key, scan_measures(people)
     if measure not in measures or (
         participants.has(name) and measure not in _STATED_IN

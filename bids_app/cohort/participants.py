@@ -22,6 +22,7 @@ from bids_app.settings import Sources, TableOptions
 
 DIAGNOSIS_COLUMNS = ("diagnosis", "group")
 MOTION_COLUMNS = ("mean_fd", "func_mean_fd", "fd_mean")
+SITE_COLUMNS = ("site", "site_id", "site_name", "centre", "center")
 TIME_COLUMNS = ("repetition_time", "repetitiontime", "tr")
 FAMILY_COLUMNS = ("family_id", "family")
 THOUSANDS_OR_DECIMAL = re.compile(r"-?[1-9]\d{0,2},\d{3}")
@@ -57,7 +58,7 @@ class Participants:
         """The columns that every analysis reads, whether or not the table has them."""
         options = self.options
         return [
-            options.site_column or "site",
+            *([options.site_column] if options.site_column else SITE_COLUMNS),
             *([options.family_column] if options.family_column else FAMILY_COLUMNS),
             *MOTION_COLUMNS,
             *TIME_COLUMNS,
@@ -154,16 +155,19 @@ class Participants:
         recodings = (*self.options.recodings, *seizure_freedom(name, column.scale))
         return replace(self, options=replace(self.options, recodings=recodings))
 
+    @property
+    def site_column(self) -> str | None:
+        return self.options.site_column or self.first_present(*SITE_COLUMNS)
+
     def sites(self) -> pd.Series | None:
-        column = self.options.site_column or self.first_present("site")
-        return self.labels(column) if column else None
+        return self.labels(self.site_column) if self.site_column else None
 
     def families(self) -> pd.Series | None:
         column = self.options.family_column or self.first_present(*FAMILY_COLUMNS)
         return self.labels(column) if column else None
 
     def is_site(self, name: str) -> bool:
-        return _same(name, self.options.site_column or "site")
+        return _same(name, self.site_column or "site")
 
     def controls(self) -> pd.Series | None:
         """True for each control, or None where the table names none."""

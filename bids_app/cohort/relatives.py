@@ -20,6 +20,8 @@ _FEWEST_PEOPLE = 8
 # Of the distance to each one's next nearest. In ten public cohorts no two people come
 # under 0.7, and one scan that was processed twice has 0.3.
 _REPEAT_DISTANCE = 0.5
+# Where this share of the people are in pairs this close, the pairs are no accident.
+_TWIN_SHARE, _TWIN_DISTANCE = 0.4, 0.85
 
 
 def repeated_scans(people: Sequence[Person]) -> list[tuple[int, int]]:
@@ -41,12 +43,17 @@ def repeated_scans(people: Sequence[Person]) -> list[tuple[int, int]]:
     scores = np.ma.masked_invalid(connectomes)
     scores = (scores - scores.mean(axis=1)[:, None]) / scores.std(axis=1)[:, None]
     distances, neighbours = nearest_rows((scores - scores.mean(axis=0)).filled(0), 2)
-    is_close = distances[:, 0] < _REPEAT_DISTANCE * distances[:, 1]
-    return [
-        (int(first), int(second))
-        for first in np.flatnonzero(is_close)
-        if first < (second := neighbours[first, 0]) and is_close[second]
-    ]
+    everyone, nearest = np.arange(len(people)), neighbours[:, 0]
+
+    def paired_within(limit: float) -> NDArray[np.bool_]:
+        is_close = distances[:, 0] < limit * distances[:, 1]
+        return is_close & is_close[nearest] & (nearest[nearest] == everyone)
+
+    paired = paired_within(_TWIN_DISTANCE)
+    if paired.mean() < _TWIN_SHARE or len(people) < 2 * _FEWEST_PEOPLE:
+        paired = paired_within(_REPEAT_DISTANCE)
+    firsts = np.flatnonzero(paired & (everyone < nearest))
+    return [(int(first), int(nearest[first])) for first in firsts]
 
 
 def family_numbers(

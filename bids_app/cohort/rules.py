@@ -41,6 +41,7 @@ def apply_rules(reading: CohortReading, participants: Participants) -> CohortRea
         cohort=replace(reading.cohort, people=kept),
         files={person.id: reading.files[person.id] for person in kept},
         left_out=reading.left_out | failed,
+        ruled_out=tuple(person for person in people if person.id in failed),
     )
 
 

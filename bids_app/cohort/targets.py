@@ -14,9 +14,7 @@ from bids_app.estimators.labels import UNLABELLED, as_labels
 
 MIN_CLASS = 3
 MIN_VALUES = 10
-# A column of numbers is classes with up to the first many different ones, and is
-# continuous with more than the second. Between, it is classes if all are large enough.
-_FEW_NUMBERS, _MANY_NUMBERS = 5, 10
+_MOST_NUMBERED_CLASSES = 5
 
 
 @dataclass(frozen=True)
@@ -68,10 +66,7 @@ class Target:
 
 def is_continuous(participants: Participants, column: str) -> bool:
     """Whether a column holds a quantity, and not numbered classes."""
-    counts = participants.labels(column).value_counts()
-    if len(counts) <= _FEW_NUMBERS:
-        return False
-    if len(counts) <= _MANY_NUMBERS and counts.min() >= MIN_CLASS:
+    if participants.labels(column).nunique() <= _MOST_NUMBERED_CLASSES:
         return False
     return bool(participants.covariates([column])[column].dtype == float)
 

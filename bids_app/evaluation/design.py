@@ -61,9 +61,12 @@ class Design:
         names = ("labels", "sites", "families", "blocks")
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
-    def follows(self, columns: NDArray) -> bool:
-        """Whether the target may follow these people x columns."""
-        return explained(self._target, columns[self.labelled])[1] <= FOLLOWS
+    def follows(
+        self, columns: NDArray, given: NDArray | None = None, level: float = FOLLOWS
+    ) -> bool:
+        """Whether the target may follow these people x columns, beyond `given`."""
+        given = None if given is None else given[self.labelled]
+        return explained(self._target, columns[self.labelled], given)[1] <= level
 
     def nearly_equals(self, values: ArrayLike) -> bool:
         """Whether one can tell the target from these categories or numbers."""

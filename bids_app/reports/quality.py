@@ -27,13 +27,18 @@ def sections(folder: Path) -> list[Section]:
         )
         if row[2] != "n/a"
     ]
+    about = read_sidecar(people.path)
+    results = " and ".join(about.get("Results", []))
     blocks: Blocks = [
-        f"{used.sum()} of {len(used)} people were used.",
-        *read_sidecar(people.path)["Notes"],
+        f"{used.sum()} of {len(used)} people were used{results and ' for '}{results}.",
+        *about["Notes"],
     ]
     if (folder / "demographics.tsv").exists():
         table = read_output(folder, "demographics")
-        caption = "The people who were analysed. p tests a difference between classes."
+        caption = (
+            f"The people of {results}; any other result may have other people. p tests"
+            " a difference between classes, by the Kruskal-Wallis or chi-squared test."
+        )
         blocks.append(TableBlock(cells(table.fillna({"p": ""})), caption))
     if listed:
         blocks.append(

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 TOLERANCE = 1e-3  # builds of torch round differently
-DRAWING = "layout.tsv"  # t-SNE turns rounding into another picture
-ANALYSES = ("group/classification", "group/biotyping")
+DRAWING = "layout.tsv"  # rounding can turn it
+ANALYSES = ("group/classification", "group/differences", "group/biotyping")
 
 
 def names_in(folder: Path) -> set[str]:

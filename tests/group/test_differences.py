@@ -7,6 +7,8 @@ from nilearn.mass_univariate import permuted_ols
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from bids_app.analyses.differences.contrasts import Contrasts
+from bids_app.evaluation.design import Design
 from tests.builders import read
 
 FOLDER = "group/differences/target-diagnosis"
@@ -62,13 +64,23 @@ def test_networks_effects_and_class_means_have_their_closed_forms(cohort, group,
 def test_a_number_gives_correlations_and_three_classes_two_contrasts(
     cohort, group, out
 ):
-    cohort.table["diagnosis"] = ["control", "mild", "severe"] * 8
+    cohort.table["diagnosis"] = ["control", "asd", "adhd"] * 8
     cohort.save()
     group(*ONLY)
     contrasts = read(out / FOLDER / "edges.tsv").contrast.value_counts().to_dict()
-    assert contrasts == {"mild - control": 66, "severe - control": 66}
+    assert contrasts == {"asd - control": 66, "adhd - control": 66}
     group(*ONLY, "--target", "age", "--permutations", 0)
     edges = read(out / "group/differences/target-age/edges.tsv")
     expected = pd.DataFrame(fisher_z(cohort)).corrwith(cohort.table.age)
     assert_allclose(edges.effect, expected, atol=1e-3)
     assert_allclose(edges.p_fwe, (66 * edges.p).clip(upper=1), rtol=1e-4)
+
+
+def test_a_confound_that_acts_along_a_curve_makes_no_finding():
+    rng = np.random.default_rng(0)
+    ages = rng.uniform(6, 40, 200)
+    labels = rng.random(200) < np.where((ages > 12) & (ages < 26), 0.85, 0.1)
+    measures = rng.normal(size=(200, 30)) + 6 * np.log(ages)[:, None]
+    contrasts = Contrasts(Design.of(labels, 2), pd.DataFrame({"age": ages}), 99)
+    table = contrasts.test(measures.astype(np.float32))
+    assert table.t.max() > 4 and table.p_fwe.min() > 0.05

@@ -8,7 +8,10 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.null_cohorts import twins
 from bids_app import load_outputs
+from bids_app.cohort.people import Person
+from bids_app.cohort.relatives import repeated_scans
 from bids_app.runtime import spill
 from tests.builders import read
 
@@ -30,6 +33,7 @@ def test_where_chooses_people_and_names_the_rule_that_left_each_out(cohort, grou
     assert sorted(result.predictions.participant_id) == list(kept.index)
     assert result.people.reason["sub-03"] == "has no value for --where 'AGE>=12'"
     assert result.people.reason["sub-22"] == "does not meet --where 'motion<0.2'"
+    assert result.people.mean_fd["sub-22"] == 0.22
     rows = read(out / "group/demographics.tsv").set_index(["variable", "statistic"])
     ages = [kept.age[kept.diagnosis == name] for name in ("case", "control")]
     age = rows.loc["age", "mean (SD)"]
@@ -199,3 +203,36 @@ def test_a_cohort_too_large_for_the_job_is_refused_before_it_is_read(cohort, gro
     result = group("--mem-mb", 300)
     assert result.status == 1 and "24 people at 12 parcels need about" in result.text
     assert "Reading" not in result.text
+
+
+def test_motion_is_named_unless_it_is_removed(cohort, group):
+    is_case = cohort.table.diagnosis == "case"
+    cohort.table["mean_fd"] = np.arange(24) / 100 + 0.12 * is_case
+    cohort.table = cohort.table.rename(columns={"site": "SITE_ID"})
+    cohort.save()
+    text = flat(group())
+    assert text.count("follows head motion") == 2 and "apart within sites" in text
+    assert "follows head motion" not in flat(group("--adjust", "motion", "site"))
+
+
+def test_a_class_that_lacks_a_confound_is_an_error(cohort, group):
+    cohort.table["age"] = cohort.table.age.mask(cohort.table.diagnosis == "control")
+    cohort.save()
+    result = group("--adjust", "age")
+    assert result.status == 1 and "lack a value for --adjust age" in result.text
+
+
+def test_validation_says_when_the_scans_may_explain_it(cohort, group, out):
+    cohort.save()
+    group("--participant-label", *cohort.ids[:12])
+    cohort.table["tr"] = 2 + (cohort.table.diagnosis == "case")
+    cohort.save()
+    text = flat(group("--model", out / TARGET))
+    assert "nearly equals repetition time" in text and "may explain that figure" in text
+
+
+def test_twins_whom_no_column_names_are_found():
+    people = [Person(str(n), tuple(runs)) for n, runs in enumerate(twins(0).runs)]
+    pairs = repeated_scans(people)
+    assert len(pairs) >= 27 and all(one // 2 == other // 2 for one, other in pairs)
+    assert not repeated_scans(people[::2])

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
+from bids_app.analyses.cautions import too_few_shuffles
 from bids_app.analyses.classification import population_text, text
 from bids_app.analyses.classification.evidence import Evidence, weigh_evidence
 from bids_app.analyses.classification.folds import CrossValidation, folds_of
@@ -58,15 +59,15 @@ class Classification:
 
     def lacks(self, survey: Survey, atlas: str, settings: Settings) -> str | None:
         check_model_names(settings.models)
-        models = settings.models or [name for name in MODELS if MODELS[name].default]
-        people, parcels = size_of(survey.folder, atlas)
-        refuse_if_too_large(
-            people, parcels, models, settings.permutations, settings.mem_mb
-        )
+        if not settings.table.where:  # else it is not yet known how many are analysed
+            refuse_if_too_large(*size_of(survey.folder, atlas), settings)
         return None
 
     def plan(self, study: Study, settings: Settings) -> Plan:
         options = settings.part(Options)
+        cohort = study.cohort
+        check_model_names(options.models)
+        refuse_if_too_large(len(cohort.people), len(cohort.parcels), settings)
         comparison = comparison_of(study, options.target, options.adjust)
         sample = training_sample(comparison, study.participants, options.covariates)
         models = choose_models(options, sample)
@@ -157,6 +158,7 @@ class _Run:
                 *describe_absent_models(self.options, self.sample),
                 *text.describe_scores(evidence, validation),
                 *self.comparison.cautions,
+                *too_few_shuffles(self.options.permutations),
                 *text.describe_inputs(validation),
                 *population_text.describe_population(tables),
             ],

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bids_app.classification.models import MODELS
 from bids_app.errors import InputError
+from bids_app.settings import Settings
 
 _PROGRAM_BYTES = 700e6
 # Measured peaks, rounded up. A person's connections are held this many times over.
@@ -22,9 +23,9 @@ def memory_needed_mb(
     return round((_PROGRAM_BYTES + people * each) / 2**20)
 
 
-def refuse_if_too_large(
-    people: int, parcels: int, models: Sequence[str], permutations: int, limit_mb: int
-) -> None:
+def refuse_if_too_large(people: int, parcels: int, settings: Settings) -> None:
+    models = settings.models or [name for name in MODELS if MODELS[name].default]
+    permutations, limit_mb = settings.permutations, settings.mem_mb
     needed = memory_needed_mb(people, parcels, models, permutations)
     if needed > limit_mb:
         raise InputError(

@@ -50,8 +50,8 @@ def population_methods(*, has_frames: bool) -> str:
 def why_no_target(*, has_table: bool) -> str:
     if has_table:
         return (
-            "No diagnosis or group column has two classes, so nothing was classified."
-            " Name one with --target."
+            "No diagnosis or group column has two classes among these people, so"
+            " nothing was classified. Name one with --target."
         )
     return (
         "No participant table was found, so nothing was classified. Give it with"

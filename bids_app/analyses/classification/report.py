@@ -147,14 +147,15 @@ def _population(folder: Path) -> Blocks:
     layout, edges, people = (
         read_output(folder, name) for name in ("layout", "graph", "subtypes")
     )
+    # The final features were fitted to these labels, so would part them even on noise.
+    layout = layout[layout.features != "final"]
     colourings = _colourings(people.set_index("participant_id"))
     return [
         *_similarity(folder),
         draw(
             partial(plots.population, layout, edges[edges["rank"] <= 2], colourings),
             "The population graph, each person joined to their two nearest others, on"
-            " the two leading components. The final features were fitted to these"
-            " people's labels, so their separation is no evidence of accuracy.",
+            " the two leading components. No label was used to place anyone.",
             (9, 0.4 + 2.6 * len(colourings)),
         ),
         _subtype_table(read_output(folder, "subtype_tests")),

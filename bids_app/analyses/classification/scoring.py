@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bids_app.analyses.cautions import describe_confounding
 from bids_app.analyses.classification import scoring_text, text
 from bids_app.analyses.classification.inputs import sample_of
 from bids_app.analyses.classification.tables import GLOSSARY
@@ -23,7 +25,9 @@ from bids_app.cohort.targets import Target
 from bids_app.cohort.values import is_control, value_key
 from bids_app.errors import InputError
 from bids_app.estimators import CovariateEncoder, from_state, to_state
+from bids_app.evaluation.agreement import agreement
 from bids_app.evaluation.comparison import validate
+from bids_app.evaluation.folds import Fold
 from bids_app.results.findings import Findings
 from bids_app.results.models import SavedModel, restoring
 from bids_app.results.publishing import Draft
@@ -78,7 +82,8 @@ class ClassificationScorer:
             raise InputError(f"Nobody can be scored: {reasons}")
         ids = [person.id for person in people]
         participants = study.participants.of(ids)
-        sample, flags = _screened(model, sample_for(model, people, participants))
+        given = sample_for(model, people, participants)
+        sample, flags = _screened(model, given)
         outputs = model.outputs(sample)
         if classes:
             fitted_order = list(map(str, model.classes_))
@@ -91,10 +96,11 @@ class ClassificationScorer:
             table["flag"] = [", ".join(flags.columns[row]) for row in flags.to_numpy()]
         tables = {"predictions": table}
         judged = target.labelled & ~flags.any(axis=1).to_numpy()
+        cautions: list[str] = []
         if judged.sum() >= MIN_VALIDATED:
-            design = design_of(people, participants, target)
-            tables["metrics"] = validate(design[judged], outputs[judged])
-            tables["metrics"].insert(0, "model", name)
+            metrics, cautions = _validate(people, participants, target, judged, outputs)
+            metrics.insert(0, "model", name)
+            tables["metrics"] = metrics
         context = {
             "Target": column,
             "Classes": classes,
@@ -114,8 +120,9 @@ class ClassificationScorer:
                 *scoring_text.describe_validation(
                     tables.get("metrics"), target, strange
                 ),
+                *cautions,
                 *scoring_text.describe_flags(flags),
-                *scoring_text.describe_unknowns(model, sample),
+                *scoring_text.describe_unknowns(model, given),
             ],
             table=rows,
             left_out=left_out,
@@ -150,6 +157,27 @@ def sample_for(
         confounds[SITE] = participants.sites()
     covariates = read(model.covariates_, measures=False)
     return sample_of(people, participants, covariates, confounds)
+
+
+def _validate(
+    people: Sequence[Person],
+    participants: Participants,
+    target: Target,
+    judged: NDArray[np.bool_],
+    outputs: NDArray,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The metrics of the `judged` people, and what they must be read with."""
+    people, outputs = list(compress(people, judged)), outputs[judged]
+    target = replace(target, labels=target.labels[judged])
+    design = design_of(people, participants, target)
+    cautions = describe_confounding(target, design, people, pd.DataFrame())
+    if set(design.matched_on) - {"site"}:
+        rows = np.arange(len(people))
+        found = agreement(
+            design, [Fold(1, 1, rows[:0], rows)], [outputs], design.blocks
+        )
+        cautions.insert(0, scoring_text.describe_matched(design, found))
+    return validate(design, outputs), cautions
 
 
 def _kinds(encoder: CovariateEncoder) -> dict[str, str]:

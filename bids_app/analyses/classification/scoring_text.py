@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bids_app.analyses.classification.text import SCORE_NAMES, interval, span
+from bids_app.analyses.comparing import among_whom
 from bids_app.classification.estimator import Model
 from bids_app.classification.sample import Sample
 from bids_app.cohort.targets import Target
+from bids_app.evaluation.agreement import Agreement
+from bids_app.evaluation.design import Design
 from bids_app.reports.tables import cell
 from bids_app.runtime.wording import abridged_list
 
@@ -61,6 +64,16 @@ def describe_validation(
             f" are in no metric: {abridged_list(strange)}. --recode can rename them."
         )
     return sentences
+
+
+def describe_matched(design: Design, found: Agreement) -> str:
+    start = "The target follows how the scans were made, which may explain that figure"
+    if np.isnan(found.value):
+        return f"{start}: it does not vary{among_whom(design)}."
+    return (
+        f"{start}:{among_whom(design)} it is {found.value:z.2f} (95% interval"
+        f" {found.low:z.2f} to {found.high:z.2f})."
+    )
 
 
 def describe_flags(flags: pd.DataFrame) -> list[str]:

@@ -112,15 +112,20 @@ def describe_scores(evidence: Evidence, validation: CrossValidation) -> list[str
 
 def describe_inputs(validation: CrossValidation) -> list[str]:
     """What was removed, and what the sites and covariates leave in doubt."""
-    sample, options = validation.sample, validation.options
+    sample = validation.sample
     sentences = [
         f"The covariate {name} gives away the site, which can raise the pooled score:"
         " rely on the one within sites."
         for name in covariates_that_give_the_site(sample)
     ]
-    if options.covariates or options.adjust:
-        sentences.insert(0, _roles(options.covariates, options.adjust))
-    if _is_harmonised(sample):
+    sentences = [*_roles(validation), *sentences]
+    sites = validation.design.sites
+    meets_new_site = any(
+        np.count_nonzero(sites[fold.train] == site) < MIN_GROUP
+        for fold in validation.folds
+        for site in set(sites[fold.test])
+    )
+    if _is_harmonised(sample) and meets_new_site:
         sentences.append(
             f"A site with under {MIN_GROUP} training people, such as a held-out one, is"
             " new to the model: its scans are not harmonised, and only the other"
@@ -161,8 +166,7 @@ def describe_methods(
     options = validation.options
     described = "; ".join(f"`{name}`, {MODELS[name].description}" for name in models)
     sentences = [design, f"The models were: {described}."]
-    if options.covariates or options.adjust:
-        sentences.append(_roles(options.covariates, options.adjust))
+    sentences += _roles(validation)
     if options.adjust:
         sentences.append(
             "Confounds were removed from each imaging feature by regression, with"
@@ -237,14 +241,15 @@ def _what_imaging_added(found: ImagingVerdict | None, design: Design) -> str:
     )
 
 
-def _roles(covariates: Sequence[str], adjust: Sequence[str]) -> str:
-    predictors, removed = (
-        spoken_list(each or ["nothing"]) for each in (covariates, adjust)
-    )
-    return (
+def _roles(validation: CrossValidation) -> list[str]:
+    options = validation.options
+    are_taken = any(MODELS[name].covariates for name in validation.models)
+    roles = options.covariates if are_taken else (), options.adjust
+    predictors, removed = (spoken_list(each or ["nothing"]) for each in roles)
+    return [
         f"Used to predict, beside imaging (--covariates): {predictors}. Removed from"
         f" the imaging (--adjust): {removed}."
-    )
+    ] * any(roles)
 
 
 def _is_harmonised(sample: Sample) -> bool:

@@ -1,6 +1,6 @@
 """Group differences: a linear model for each connection and each pair of networks."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.spatial.distance import squareform
 
+from bids_app.analyses.cautions import too_few_shuffles
 from bids_app.analyses.comparing import (
     Comparison,
     columns_read,
@@ -31,6 +32,7 @@ from bids_app.cohort.survey import Survey
 from bids_app.cohort.targets import Target
 from bids_app.errors import TooFewError
 from bids_app.estimators.covariates import column_means
+from bids_app.estimators.labels import as_labels
 from bids_app.io.outputs import write_matrix
 from bids_app.reports.page import Section
 from bids_app.results.findings import Findings
@@ -38,7 +40,7 @@ from bids_app.results.publishing import Draft
 from bids_app.results.states import text_state
 from bids_app.settings import Settings
 
-NO_TARGET = "no column with two classes is the target. Name one with --target."
+NO_TARGET = "no target has two classes among these people. Name one with --target."
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Differences:
         comparison = comparison_of(study, options.target, options.adjust)
         if comparison.target is None:
             raise TooFewError(NO_TARGET)
+        comparison = _with_controls_first(comparison, comparison.target, study)
+        assert comparison.target is not None
         networks = known_networks(study.cohort, settings.atlas_dir)
         run = _Run(study, comparison, comparison.target, networks, options)
         return Plan(
@@ -85,6 +89,23 @@ class Differences:
         from bids_app.analyses.differences.report import sections
 
         return sections(folder)
+
+
+def _with_controls_first(
+    comparison: Comparison, target: Target, study: Study
+) -> Comparison:
+    """Of several classes, the others are compared with the controls'."""
+    controls = study.participants.of(comparison.ids.tolist()).controls()
+    if len(target.classes) < 3 or controls is None:
+        return comparison
+    theirs = set(target.names[controls.to_numpy(bool)])
+    classes = sorted(target.classes, key=lambda name: name not in theirs)
+    labels = as_labels(pd.Index(classes, dtype=object).get_indexer(target.names))
+    return replace(
+        comparison,
+        target=Target(target.column, classes, labels),
+        design=replace(comparison.design, labels=labels),
+    )
 
 
 @dataclass(frozen=True)
@@ -138,6 +159,7 @@ class _Run:
             sentences=[
                 *text.describe_differences(tables, target, contrasts),
                 *comparison.cautions,
+                *too_few_shuffles(options.permutations),
             ],
             table=text.strongest_rows(tables),
             left_out=comparison.left_out

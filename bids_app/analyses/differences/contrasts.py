@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bids_app.classification.adjustment import Confounds
 from bids_app.estimators import CovariateEncoder
 from bids_app.evaluation.dependence import as_columns, basis
 from bids_app.evaluation.design import Design
@@ -36,6 +37,11 @@ class Contrasts:
             return False
         return self.design.matched_on != ("site",) or self.design.follows(blocks)
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether the target may follow a confound in a way that no line removes."""
+        return self.design.follows(self._splines, given=self._nuisance)
+
     def test(self, measures: NDArray) -> pd.DataFrame:
         """A row for each contrast and column of people x `measures`.
 
@@ -45,12 +51,15 @@ class Contrasts:
         tested = as_columns(design.labels, categorical=False)
         if not design.continuous:
             tested = np.eye(design.classes)[design.labels.astype(int), 1:]
+        blocks = as_columns(design.blocks, categorical=True)
+        further = [blocks] * self.is_confounded + [self._splines] * self.is_curved
         tables = []
         for number, own in enumerate(tested.T):
             nuisance = np.hstack([self._nuisance, np.delete(tested, number, axis=1)])
             fits = self._fit(measures, own, nuisance)
-            if self.is_confounded:
-                fits = self._also_within_blocks(fits, measures, own, nuisance)
+            if further:
+                stricter = self._fit(measures, own, np.hstack([nuisance, *further]))
+                fits = _holding_in_both(fits, stricter)
             cohens_d = fits.slope / np.where(fits.residual_sd, fits.residual_sd, np.nan)
             columns = {
                 "contrast": number + 1,
@@ -72,20 +81,9 @@ class Contrasts:
         columns = encoder.fit_transform(self.confounds)
         return columns - columns.mean(axis=0)
 
-    def _also_within_blocks(
-        self, fits: Fits, measures: NDArray, tested: NDArray, nuisance: NDArray
-    ) -> Fits:
-        """A finding must hold in the model that was asked for, and with the blocks
-        removed too.
-        """
-        blocks = as_columns(self.design.blocks, categorical=True)
-        within = self._fit(measures, tested, np.hstack([nuisance, blocks]))
-        agrees = within.t * fits.t > 0
-        p, p_fwe = (
-            np.maximum(getattr(fits, name), np.where(agrees, getattr(within, name), 1))
-            for name in ("p", "p_fwe")
-        )
-        return replace(fits, p=p, p_fwe=p_fwe)
+    @property
+    def _splines(self) -> NDArray:
+        return Confounds().fit(self.confounds).regressors(self.confounds)
 
     def _fit(self, measures: NDArray, tested: NDArray, nuisance: NDArray) -> Fits:
         design, rng = self.design, np.random.default_rng(self.seed)
@@ -93,3 +91,13 @@ class Contrasts:
             tested, nuisance, design.blocks, design.families, self.permutations, rng
         )
         return fit_measures(measures, tested, nuisance, nulls, self.device)
+
+
+def _holding_in_both(asked: Fits, stricter: Fits) -> Fits:
+    """The effects of the model that was asked for, with the larger p-values."""
+    agrees = stricter.t * asked.t > 0
+    p, p_fwe = (
+        np.maximum(getattr(asked, name), np.where(agrees, getattr(stricter, name), 1))
+        for name in ("p", "p_fwe")
+    )
+    return replace(asked, p=p, p_fwe=p_fwe)

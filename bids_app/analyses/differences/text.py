@@ -80,6 +80,12 @@ def describe_differences(
             " effects and t are as asked; --adjust can remove site, repetition_time or"
             " frames from them too."
         )
+    if contrasts.is_curved:
+        sentences.append(
+            f"{target.column} may follow a confound along a curve. The effects and t"
+            " remove only a straight line, so each test also had to hold with the curve"
+            " removed."
+        )
     return sentences
 
 
@@ -112,10 +118,11 @@ def describe_methods(target: Target, contrasts: Contrasts, *, are_fitted: bool) 
             " was taken."
         )
     both = f" Each test also had to hold{among_whom(design)}." * contrasts.is_confounded
+    both += " Each also had to hold with splines of the nuisance." * contrasts.is_curved
+    nuisance = f", with {spoken_list(given)} as linear nuisance terms" if given else ""
     return (
         f"Each connection's Fisher z, and its mean within and between {networks}, was"
-        f" regressed on {target.column} in {len(design.labels)}"
-        f" people{f', with {spoken_list(given)} as nuisance terms' if given else ''}. A"
+        f" regressed on {target.column} in {len(design.labels)} people{nuisance}. A"
         " missing connection took the cohort's mean. False discovery rates are"
         f" Benjamini and Hochberg's. {family_wise}{both}"
     )
