@@ -23,6 +23,7 @@ from bids_app.classification.sample import Sample, Scan, as_sample, ledoit_wolf
 from bids_app.estimators.savable import Savable
 
 _SHRINKAGE = 0.3
+_SHARE_FOR_MATRICES = 0.25  # of the shrinkage, since they may have been shrunk before
 _REFERENCE_PEOPLE = 500  # more would take longer, and barely move the mean
 
 
@@ -63,8 +64,7 @@ class LogConnectivity(TransformerMixin, Savable, saved_as="log-connectivity"):
     """log(C) above the diagonal, less its training mean, for robust correlations C.
 
     It predicts as well as the tangent space at the training mean, and needs one
-    eigendecomposition a person, where that needs one in every fold. Matrices get half
-    the `shrinkage`, since they may have been shrunk before.
+    eigendecomposition a person, where that needs one in every fold.
     """
 
     def __init__(self, shrinkage: float = _SHRINKAGE, device: str = "cpu") -> None:
@@ -98,7 +98,7 @@ class LogConnectivity(TransformerMixin, Savable, saved_as="log-connectivity"):
             series = padded_series(scans, self.device)
             correlations = shrunk_correlations(
                 series.tanh() if has_frames else series,
-                self.shrinkage if has_frames else self.shrinkage / 2,
+                self.shrinkage * (1 if has_frames else _SHARE_FOR_MATRICES),
                 robust=has_frames,
             )
             return connections(logarithm(correlations), series.norm(dim=1) > 0)
@@ -160,8 +160,8 @@ class TangentFeatures(TransformerMixin, Savable, saved_as="tangent-features"):
         if scan.has_frames and not self.robust:
             return ledoit_wolf(scan.series)
         series = padded_series([scan], "cpu")
-        shrunk = shrunk_correlations(series, self.shrinkage, robust=scan.has_frames)
-        return shrunk[0].numpy()
+        shrinkage = self.shrinkage * (1 if scan.has_frames else _SHARE_FOR_MATRICES)
+        return shrunk_correlations(series, shrinkage, robust=scan.has_frames)[0].numpy()
 
     def _tensor(self, arrays: Any) -> Tensor:
         return torch.as_tensor(np.array(arrays, np.float32), device=self.device)

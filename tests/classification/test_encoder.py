@@ -52,7 +52,9 @@ def test_log_connectivity_is_scipys_logarithm():
     matrices = [
         np.corrcoef(each) for each in np.random.default_rng(0).random((4, 6, 20))
     ]
-    logs = np.array([upper(linalg.logm(0.85 * r + 0.15 * np.eye(6))) for r in matrices])
+    logs = np.array(
+        [upper(linalg.logm(0.925 * r + 0.075 * np.eye(6))) for r in matrices]
+    )
     found = LogConnectivity().fit_transform(list(map(Scan.of_matrix, matrices)))
     assert_allclose(found, logs - logs.mean(axis=0), atol=1e-4)
 
