@@ -49,12 +49,12 @@ def find_subtypes(embeddings: NDArray, seed: int = 0) -> Subtypes:
     points = leading_components(embeddings, _DIMENSIONS)
     rng = np.random.default_rng(seed)
     p_values = _against_one_cloud(rng.permutation(points)[:_TESTED_PEOPLE], counts, rng)
-    splits = [
-        _split(points, count, p, rng)
-        for count, p in zip(counts, p_values, strict=True)
-        if p <= _ALPHA
-    ]
-    splits = [split for split in splits if _separation(points, split.members) >= _APART]
+    splits = []
+    for count, p in zip(counts, p_values, strict=True):
+        if p <= _ALPHA:
+            clusters = _assign(points, _k_means(points[None], count, rng, 10)[0][0])
+            if _separation(points, clusters) >= _APART:
+                splits.append(_described(points, clusters, p, rng))
     # Merging two true subtypes can be as stable as keeping them apart, so a near tie
     # goes to the finer split.
     floor = max((split.stability for split in splits), default=0) - _NEAR_TIE
@@ -79,8 +79,10 @@ def _against_one_cloud(
     return np.mean(gaps.max(axis=1)[:, None] >= gaps[0], axis=0)
 
 
-def _split(points: NDArray, count: int, p: float, rng: np.random.Generator) -> Subtypes:
-    clusters = _assign(points, _k_means(points[None], count, rng, restarts=10)[0][0])
+def _described(
+    points: NDArray, clusters: NDArray, p: float, rng: np.random.Generator
+) -> Subtypes:
+    count = int(clusters.max()) + 1
     size = min(len(points) * 4 // 5, _TESTED_PEOPLE)
     subsets = np.array([rng.permutation(points)[:size] for _ in range(_RESAMPLES)])
     agreement = np.mean(

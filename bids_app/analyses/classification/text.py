@@ -202,7 +202,9 @@ def references(models: Sequence[str], sample: Sample) -> list[str]:
 
 
 def span(row: pd.Series, score: str) -> str:
-    low, high = row[f"{score}_low"], row[f"{score}_high"]
+    """Rounded outwards, so that it never seems to have no width."""
+    low = np.floor(100 * row[f"{score}_low"] + 1e-6) / 100
+    high = np.ceil(100 * row[f"{score}_high"] - 1e-6) / 100
     return "n/a" if np.isnan(low) else f"{low:z.2f} to {high:z.2f}"
 
 
