@@ -19,6 +19,7 @@ from torch import Tensor
 
 from bids_app.classification.ridge import Solution, solve_ridge
 from bids_app.estimators import Predictor, Savable
+from bids_app.runtime.progress import report_step
 
 
 class Expectation(NamedTuple):
@@ -75,6 +76,7 @@ class Stack(Predictor, Savable, saved_as="stack"):
         self.solutions_ = {}
         for name, part in parts.items():
             if key not in part.solutions:
+                report_step(f"solving for the {name}")
                 part.solutions[key] = self._solve(name, part, targets)
             self.solutions_[name] = part.solutions[key]
         left_out = torch.stack([each.left_out for each in self.solutions_.values()])
