@@ -75,3 +75,12 @@ def test_removing_age_leaves_chance_or_the_true_effect(name):
     assert held_out(0, adjust=False) > 0.8
     assert held_out(0, adjust=True) == pytest.approx(0.5, abs=0.07)
     assert held_out(0.8, adjust=True) > 0.68
+
+
+def test_scoring_removes_what_training_did(cohort):
+    sample, labels = cohort()
+    sample = replace(sample, confounds=sample.covariates.assign(site=sample.sites))
+    shared = {}
+    model = make_model("cgl-plus").fit(sample, labels, shared)
+    expected = model.predict_proba(sample, shared)
+    assert_allclose(model.predict_proba(sample), expected, atol=1e-4)
