@@ -14,6 +14,7 @@ from bids_app.biotyping.clustering import (
     ward_tree,
 )
 from bids_app.biotyping.profiles import HALVES
+from bids_app.evaluation.inference import fdr
 
 
 def describe_biotypes(clusterer: Clusterer, biotypes: Biotypes) -> pd.DataFrame:
@@ -81,16 +82,6 @@ def community_makeup(
         rows, columns=["biotype", "community", "n_patches", "share", "p"]
     )
     return makeup.assign(q=fdr(makeup["p"].to_numpy()))
-
-
-def fdr(p: np.ndarray) -> np.ndarray:
-    """Benjamini-Hochberg q-values over all of `p`.
-
-    NaN stays NaN and is not counted as a test.
-    """
-    q, tested = np.full(p.shape, np.nan), np.isfinite(p)
-    q[tested] = stats.false_discovery_control(p[tested])
-    return q
 
 
 def _against_controls(means: np.ndarray, same_places: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from bids_app.runtime.spill import Spill
 from bids_app.runtime.wording import abridged_list
 
 DUPLICATE_FRAMES = 20
-DUPLICATE_PARCELS = 12
+DUPLICATE_PARCELS = 50
 DUPLICATE_TOLERANCE_SD = 0.005
 
 

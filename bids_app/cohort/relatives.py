@@ -17,9 +17,7 @@ from bids_app.signals.connectivity import fisher_connectome
 _PARCELS = 32
 _FEWEST_PARCELS = 8
 _FEWEST_PEOPLE = 8
-# Of the distance to each one's next nearest. In ten public cohorts no two people come
-# under 0.7, and one scan that was processed twice has 0.3.
-_REPEAT_DISTANCE = 0.5
+_REPEAT_DISTANCE = 0.5  # of the distance to each one's next nearest
 # Where this share of the people are in pairs this close, the pairs are no accident.
 _TWIN_SHARE, _TWIN_DISTANCE = 0.4, 0.85
 

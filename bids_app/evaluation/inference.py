@@ -60,3 +60,13 @@ def holm(p_values: ArrayLike) -> NDArray[np.float64]:
         np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)), 1
     )
     return adjusted
+
+
+def fdr(p: np.ndarray) -> np.ndarray:
+    """Benjamini-Hochberg q-values over all of `p`.
+
+    NaN stays NaN and is not counted as a test.
+    """
+    q, tested = np.full(p.shape, np.nan), np.isfinite(p)
+    q[tested] = stats.false_discovery_control(p[tested])
+    return q

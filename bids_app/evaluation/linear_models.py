@@ -106,14 +106,6 @@ def fit_measures(
     return Fits(r * lengths / length, residual_sd, r, t, p, p_fwe)
 
 
-def false_discovery_rates(p: NDArray) -> NDArray:
-    """Benjamini and Hochberg's q. NaN stays NaN and is not counted as a test."""
-    q, known = np.array(p, dtype=float), np.isfinite(p)
-    if known.any():
-        q[known] = stats.false_discovery_control(p[known])
-    return q
-
-
 def _unit_residuals(columns: Tensor, fixed: Tensor) -> tuple[Tensor, Tensor]:
     """Columns of length 1, or of zeros where only rounding is left, and their lengths
     before.

@@ -1,6 +1,7 @@
 """The tests of a target's association with each of many measures."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ from bids_app.classification.adjustment import Confounds
 from bids_app.estimators import CovariateEncoder
 from bids_app.evaluation.dependence import as_columns, basis
 from bids_app.evaluation.design import Design
+from bids_app.evaluation.inference import fdr
 from bids_app.evaluation.linear_models import (
     Fits,
-    false_discovery_rates,
     fit_measures,
     null_regressors,
 )
@@ -28,7 +29,7 @@ class Contrasts:
     seed: int = 0
     device: str = "cpu"
 
-    @property
+    @cached_property
     def is_confounded(self) -> bool:
         """Whether the target may follow blocks that the confounds do not remove."""
         blocks = as_columns(self.design.blocks, categorical=True)
@@ -37,7 +38,7 @@ class Contrasts:
             return False
         return self.design.matched_on != ("site",) or self.design.follows(blocks)
 
-    @property
+    @cached_property
     def is_curved(self) -> bool:
         """Whether the target may follow a confound in a way that no line removes."""
         return self.design.follows(self._splines, given=self._nuisance)
@@ -72,16 +73,16 @@ class Contrasts:
             }
             tables.append(pd.DataFrame(columns))
         table = pd.concat(tables, ignore_index=True)
-        table.insert(5, "q", false_discovery_rates(table.p.to_numpy()))
+        table.insert(5, "q", fdr(table.p.to_numpy()))
         return table
 
-    @property
+    @cached_property
     def _nuisance(self) -> NDArray:
         encoder = CovariateEncoder(standardise=False, drop_first=True)
         columns = encoder.fit_transform(self.confounds)
         return columns - columns.mean(axis=0)
 
-    @property
+    @cached_property
     def _splines(self) -> NDArray:
         return Confounds().fit(self.confounds).regressors(self.confounds)
 
