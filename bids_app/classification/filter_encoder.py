@@ -30,6 +30,8 @@ _DAMPING = 4.0
 _MAX_WINDOW = 40
 _STEPS_AN_EPOCH = 4
 _GRAPH_PEOPLE = 200  # more would take longer, and barely move the mean
+_GRAPH_TRUST = 0.9
+_HALVING_NOISE = 0.08  # parcels a frame, at which that trust is halved
 _TEMPERATURE = 2.0
 # Log amplitudes that vary less than this are rounding: the series were standardised
 # before they got here.
@@ -184,7 +186,11 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
         values, vectors = torch.linalg.eigh(total.double() / len(scans))
         network = FilterNetwork(sample.parcels).to(self.device)
         network.modes.copy_(vectors)
-        network.strengths.copy_(0.9 * values.clamp(min=0) + 0.1)
+        # A graph from few frames holds its own people's noise. Whitening would take
+        # that out of them and not out of anyone new, and so set the two apart.
+        noise = sample.parcels / sum(scan.frames for scan in scans)
+        trust = _GRAPH_TRUST * _HALVING_NOISE / (_HALVING_NOISE + noise)
+        network.strengths.copy_(trust * values.clamp(min=0) + 1 - trust)
         return network
 
     def _train(self, sample: Sample) -> None:
