@@ -1,6 +1,5 @@
-"""Time and memory of `fcbiotype ...
-
-group --analyses biotyping`, and its validation against a scikit-learn loop.
+"""Time and memory of the biotyping command, and its validation against a scikit-learn
+loop.
 """
 
 import argparse
@@ -20,13 +19,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from bids_app.atlases.catalogue import load_atlas
 from bids_app.biotyping.boosting import MIN_LEAF, ROUNDS
-from bids_app.biotyping.validation import (
-    PERMUTATION_REPEATS,
-    Design,
-    Validator,
-    classifiers_of,
-    size_and_place,
-)
+from bids_app.biotyping.ensembles import Ensemble, classifiers_of, size_and_place
+from bids_app.biotyping.validation import PERMUTATION_REPEATS, Validator
 from bids_app.simulation.cohort import simulate_cohort
 from bids_app.simulation.series_folder import write_series_folder
 
@@ -89,7 +83,7 @@ def time_validation(device: str) -> None:
     designs = [
         design
         for folds in (10, 5)
-        for design in validator.designs(labels >= 0, folds).values()
+        for design in validator.splits(labels >= 0, folds).ensembles.values()
     ]
     work = [(design, 1) for design in designs]
     work += [
@@ -114,7 +108,7 @@ def time_validation(device: str) -> None:
     )
 
 
-def one_fit(design: Design, labels: np.ndarray, rng: np.random.Generator) -> float:
+def one_fit(design: Ensemble, labels: np.ndarray, rng: np.random.Generator) -> float:
     """Seconds that scikit-learn takes for one of the design's classifiers.
 
     A set that gives its prior takes none.

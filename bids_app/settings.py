@@ -162,6 +162,8 @@ class Settings:
     biotype_targets: tuple[str, ...] = ()
     biotypes: int | None = None
     biotype_covariates: tuple[str, ...] = ()
+    biotype_z: str = "adjusted"
+    clinical: tuple[str, ...] = ()
     communities: str = "fitted"
 
     @property
@@ -169,6 +171,7 @@ class Settings:
         """The columns of the participant table that the analyses are asked to read."""
         controls = self.table.controls[0] if self.table.controls else None
         named = [self.target, *self.covariates, *self.biotype_targets, controls]
+        named += self.clinical
         return [] if self.model else list(filter(None, named))
 
     def labelled(self, folder: str) -> str:

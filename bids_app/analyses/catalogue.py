@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bids_app.analyses.biotyping.analysis import Biotyping
+from bids_app.analyses.biotyping.deviations import DeviationMaps
 from bids_app.analyses.classification.analysis import Classification
 from bids_app.analyses.differences.analysis import Differences
 from bids_app.analyses.protocol import Analysis, Scorer
@@ -14,7 +15,10 @@ ANALYSES: dict[str, Analysis] = {
     "classification": Classification(),
     "differences": Differences(),
     "biotyping": Biotyping(),
+    "deviations": DeviationMaps(),
 }
+# Biotyping gives the same maps, where there are masks.
+ONLY_IF_NAMED = {"deviations"}
 
 
 def analyses_named(names: Sequence[str]) -> dict[str, Analysis]:
@@ -27,7 +31,7 @@ def analyses_named(names: Sequence[str]) -> dict[str, Analysis]:
     return {
         name: analysis
         for name, analysis in ANALYSES.items()
-        if name in names or not names
+        if name in names or not (names or name in ONLY_IF_NAMED)
     }
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from bids_app.analyses.catalogue import analyses_named, scorer_of
+from bids_app.analyses.catalogue import analyses_named
 from bids_app.analyses.pages import draw_group_page, update_pages
 from bids_app.analyses.protocol import Analysis
 from bids_app.analyses.quality import publish_quality
@@ -156,7 +156,8 @@ def _score(settings: Settings, root: Path) -> Tally:
     claim_output(settings.output_dir, root, settings.call)
     place = Place(settings.output_dir, settings.labelled(f"group/scores/{model.kind}"))
     tally.tasks[model.kind] = scoring.task(study, survey, place, settings.call)
-    tally.describe_table(scorer_of(model).columns(model), model.details.get("Target"))
+    columns = tally.tasks[model.kind].plan.columns
+    tally.describe_table(columns, model.details.get("Target"))
     tally.findings[model.kind] = tally.tasks[model.kind].carry_out()
     return tally
 
@@ -168,6 +169,7 @@ def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -
     survey, device = _survey(settings)
     tally = _plan(settings, survey, analyses, device)
     numbers = [*settings.covariates, *settings.adjust, *settings.biotype_covariates]
+    numbers += settings.clinical
     tally.describe_table(numbers, settings.target)
     if tally.tasks:
         claim_output(settings.output_dir, root, settings.call)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from bids_app.cohort.participants import Participants
 from bids_app.cohort.series_files import SeriesFolder
 from bids_app.cohort.study import Study
 from bids_app.cohort.survey import Survey
@@ -39,11 +40,11 @@ class Scorer(Protocol):
     def restore(self, saved: SavedModel, device: str) -> Any:
         """The fitted model."""
 
-    def columns(self, saved: SavedModel) -> Sequence[str]:
+    def columns(self, saved: SavedModel, participants: Participants) -> Sequence[str]:
         """The columns of the participant table that scoring reads."""
 
     def score(self, study: Study, saved: SavedModel, draft: Draft) -> Findings:
-        """Write everyone's scores. No one's may depend on anyone else."""
+        """Write everyone's scores. No one's may depend on anyone but controls."""
 
 
 class Analysis(Protocol):

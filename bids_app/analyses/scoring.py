@@ -135,7 +135,7 @@ class Scoring:
         plan = Plan(
             place.folder,
             score,
-            columns=scorer.columns(self.model),
+            columns=scorer.columns(self.model, study.participants),
             other_inputs={"warnings": warnings},
         )
         record = record_of(

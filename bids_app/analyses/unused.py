@@ -40,7 +40,9 @@ def unused_options(settings: Settings, tally: Tally) -> list[str]:
         if any(request.lesions for request in requests)
         else []
     )
-    used += [] if settings.model else ["controls"]
+    used += ["controls"] * (
+        not settings.model or any(each.lesions for each in requests)
+    )
     if any(reading.atlas_was_given for reading in tally.readings.values()):
         used += ["atlases", "atlas_dir"]
     read = {column_key(column) for request in requests for column in request.columns}

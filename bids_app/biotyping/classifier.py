@@ -14,7 +14,7 @@ from bids_app.estimators import Classifier
 
 
 class BiotypeClassifier(Classifier, BaseEstimator):
-    """Predicts two classes from lesions.
+    """Predicts classes from lesions, with the pooled predictor.
 
     Each `fit` finds the biotypes anew, from its own patients alone.
 
@@ -34,7 +34,7 @@ class BiotypeClassifier(Classifier, BaseEstimator):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
+    classes_ : ndarray of shape (classes,)
     biotyper_ : Biotyper
     """
 
@@ -59,9 +59,8 @@ class BiotypeClassifier(Classifier, BaseEstimator):
         return self
 
     def predict_proba(self, X: Lesions) -> np.ndarray:
-        """Patients x the two `classes_`."""
-        positive = self.biotyper_.predict_proba(X, "label")
-        return np.column_stack([1 - positive, positive])
+        """Patients x `classes_`."""
+        return self.biotyper_.predict_pooled(X, "label").outputs
 
     def __sklearn_clone__(self) -> Self:
         """The profiler stays fitted: it has seen the controls, and no patient."""

@@ -10,61 +10,24 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
+from bids_app.biotyping.biotypes import PATIENTS_PER_BIOTYPE, Biotypes, pattern
 from bids_app.biotyping.mixture import (
     fit_mixture,
     join_closest,
     quadratic_form,
-    quadratic_terms,
     scatter,
 )
-from bids_app.biotyping.patches import Patches
+from bids_app.biotyping.patches import Patches, untamed
 from bids_app.biotyping.shams import Shams
 
 MAX_BIOTYPES = 20
-PATIENTS_PER_BIOTYPE = 3
-SHAM_ALPHA = 0.05
+SHAM_ALPHA = 0.01
 NOISE_FLOOR = np.array([0.01, 0, 0.01])
-PATTERN_THRESHOLD = 0.5
-# The cost of a biotype, in log(patches). One that only repeats another's pattern at a
-# new strength costs more.
-NEW_PATTERN_COST, REPEATED_PATTERN_COST = 0.75, 2.25
+# In log(patches): the cost of a biotype, and what is added for each beyond the paper's
+# three, and for one that only repeats another's pattern at a new strength.
+COST, FURTHER_COST, REPEAT_COST = 1.0, 0.7, 1.5
+EXPECTED_BIOTYPES = 3
 BATCH_VALUES = 2**17
-
-
-class Biotypes(NamedTuple):
-    """A fitted mixture, its biotypes in the order of their patterns.
-
-    `score` is its penalised log-likelihood.
-    """
-
-    coefficients: np.ndarray
-    means: np.ndarray
-    score: float
-    pattern_threshold: float = PATTERN_THRESHOLD
-
-    def assign(self, means: np.ndarray) -> np.ndarray:
-        """The likeliest biotype, from 0, of each patch with these mean (intra, inter)
-        z.
-        """
-        return (quadratic_terms(means) @ self.coefficients.T).argmax(axis=1)
-
-    @property
-    def names(self) -> list[str]:
-        """Such as "both lowered" or "intra lowered"; biotypes of one pattern are
-        numbered.
-        """
-        names = [
-            _pattern_name(*signs)
-            for signs in pattern(self.means, self.pattern_threshold)
-        ]
-        return [
-            (
-                f"{name} {names[: number + 1].count(name)}"
-                if names.count(name) > 1
-                else name
-            )
-            for number, name in enumerate(names)
-        ]
 
 
 class PatchSet(NamedTuple):
@@ -72,7 +35,7 @@ class PatchSet(NamedTuple):
     in their places.
     """
 
-    means: np.ndarray
+    points: np.ndarray
     weights: np.ndarray
     tree: np.ndarray
     noise: np.ndarray
@@ -105,8 +68,10 @@ class Clusterer:
         )
 
     def fit(self, subsets: np.ndarray) -> list[Biotypes]:
-        found = zip(self.candidates(subsets), self.spread_p(subsets), strict=True)
-        return [self._choose(candidates, spread_p) for candidates, spread_p in found]
+        found = map(
+            self._choose, subsets, self.candidates(subsets), self.spread_p(subsets)
+        )
+        return list(found)
 
     def candidates(self, subsets: np.ndarray) -> Iterator[list[Biotypes]]:
         """For each subset, its best solutions with 1, 2, ... `most` components."""
@@ -119,8 +84,8 @@ class Clusterer:
             yield from solve(patch_sets, self.most)
 
     def reference(self, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and covariance of sham patches' mean z: cohorts (the real one first)
-        x subsets x 2, and x 3.
+        """The mean and covariance of sham patches' mean z: cohorts (the real one
+        first) x subsets x 2, and x 3.
         """
         counts, means, squares = scatter(subsets @ self.shams.reference_moments)
         return means, squares / counts + NOISE_FLOOR
@@ -143,17 +108,21 @@ class Clusterer:
         kept = subset[self.patches.owners]
         tree = ward_tree(self.patches.distances[kept][:, kept])
         return PatchSet(
-            self.patches.means[kept], self.patches.weights[kept], tree, noise
+            self.patches.points[kept], self.patches.weights[kept], tree, noise
         )
 
-    def _choose(self, candidates: list[Biotypes], spread_p: float) -> Biotypes:
+    def _choose(
+        self, subset: np.ndarray, candidates: list[Biotypes], spread_p: float
+    ) -> Biotypes:
+        kept = subset[self.patches.owners]
+        patches = self.patches.means[kept], self.patches.owners[kept]
         if self.n_biotypes:
-            return candidates[self.n_biotypes - 1]
-        return (
-            max(candidates, key=lambda each: each.score)
-            if spread_p <= SHAM_ALPHA
-            else candidates[0]
-        )
+            return candidates[self.n_biotypes - 1].with_cohesion(*patches)
+        if spread_p > SHAM_ALPHA:
+            return candidates[0]
+        best = max(candidates, key=lambda each: each.score)
+        best = best.with_cohesion(*patches).without_rare(*patches)
+        return best if len(best.means) > 1 else candidates[0]
 
 
 def solve(patch_sets: Sequence[PatchSet], most: int) -> list[list[Biotypes]]:
@@ -183,7 +152,8 @@ def solve(patch_sets: Sequence[PatchSet], most: int) -> list[list[Biotypes]]:
         mixture = type(mixtures[0])(
             *(np.array(field)[best] for field in zip(*mixtures, strict=True))
         )
-        scores = np.array(likelihoods)[best] - _cost(mixture.means) * np.log(
+        means = untamed(mixture.means)
+        scores = np.array(likelihoods)[best] - _cost(means) * np.log(
             weights.sum(axis=1)
         )
         scores[~occupied[best].all(axis=1)] = -np.inf
@@ -192,7 +162,7 @@ def solve(patch_sets: Sequence[PatchSet], most: int) -> list[list[Biotypes]]:
                 map(
                     _ordered,
                     mixture.coefficients,
-                    mixture.means,
+                    means,
                     occupied[best],
                     scores,
                 )
@@ -224,22 +194,6 @@ def cut(tree: np.ndarray, most: int) -> np.ndarray:
     return clusters[:n_leaves].T
 
 
-def pattern(means: np.ndarray, threshold: float = PATTERN_THRESHOLD) -> np.ndarray:
-    """-1, 0 or +1 for a mean z that is lowered, about usual or raised."""
-    return np.sign(means).astype(int) * (np.abs(means) >= threshold)
-
-
-def _pattern_name(intra: int, inter: int) -> str:
-    words = {-1: "lowered", 1: "raised"}
-    if intra == inter:
-        return f"both {words[intra]}" if intra else "unaltered"
-    return ", ".join(
-        f"{half} {words[sign]}"
-        for half, sign in [("intra", intra), ("inter", inter)]
-        if sign
-    )
-
-
 def _padded(
     patch_sets: Sequence[PatchSet], most: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -251,7 +205,7 @@ def _padded(
     )
     for row, patch_set in enumerate(patch_sets):
         size = len(patch_set.weights)
-        points[row, :size] = patch_set.means
+        points[row, :size] = patch_set.points
         weights[row, :size] = patch_set.weights
         cuts[row, :, :size] = cut(patch_set.tree, most)
     return points, weights, cuts
@@ -267,8 +221,9 @@ def _cost(means: np.ndarray) -> np.ndarray:
     repeats = (np.diff(np.sort(pattern(means) @ [3, 1], axis=1), axis=1) == 0).sum(
         axis=1
     )
+    k = means.shape[1]
     return (
-        NEW_PATTERN_COST * (means.shape[1] - repeats) + REPEATED_PATTERN_COST * repeats
+        COST * k + FURTHER_COST * max(k - EXPECTED_BIOTYPES, 0) + REPEAT_COST * repeats
     )
 
 

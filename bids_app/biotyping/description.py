@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from bids_app.biotyping.biotypes import Biotypes
 from bids_app.biotyping.clustering import (
-    Biotypes,
     Clusterer,
     PatchSet,
     solve,
@@ -24,7 +24,8 @@ def describe_biotypes(clusterer: Clusterer, biotypes: Biotypes) -> pd.DataFrame:
     significance.
     """
     patches = clusterer.patches
-    members = biotypes.assign(patches.means) == np.arange(len(biotypes.means))[:, None]
+    labels = biotypes.assign(patches.means, patches.owners)
+    members = labels == np.arange(len(biotypes.means))[:, None]
     means = np.array([patches.means[rows].mean(axis=0) for rows in members])
     t, p = np.stack(
         [
@@ -100,28 +101,28 @@ def _sham_p(clusterer: Clusterer, members: np.ndarray) -> np.ndarray:
     that departs as far.
     """
     centres, noises = (each[:, 0] for each in clusterer.reference(clusterer.everyone))
-    patch_sets = {
-        number: PatchSet(
-            cohort.means, cohort.weights, ward_tree(cohort.distances), noises[number]
-        )
+    cohorts = {
+        number: cohort
         for number, cohort in enumerate(clusterer.shams.cohorts(), 1)
         if len(cohort.owners)
     }
+    patch_sets = [
+        PatchSet(each.points, each.weights, ward_tree(each.distances), noises[number])
+        for number, each in cohorts.items()
+    ]
     observed = _departures(members, clusterer.patches.means - centres[0], noises[0])
     as_far = np.ones(observed.shape)
-    for (number, patch_set), solutions in zip(
-        patch_sets.items(),
-        solve(list(patch_sets.values()), clusterer.most),
-        strict=True,
+    for (number, cohort), solutions in zip(
+        cohorts.items(), solve(patch_sets, clusterer.most), strict=True
     ):
-        clusters = solutions[len(members) - 1].assign(patch_set.means)
+        clusters = solutions[len(members) - 1].assign(cohort.means, cohort.owners)
         found = _departures(
             clusters == np.unique(clusters)[:, None],
-            patch_set.means - centres[number],
-            patch_set.noise,
+            cohort.means - centres[number],
+            noises[number],
         )
         as_far += found.max(axis=0) >= observed
-    return as_far / (1 + len(patch_sets))
+    return as_far / (1 + len(cohorts))
 
 
 def _departures(

@@ -128,9 +128,8 @@ def stability(
     overlaps = []
     for kept, refit in zip(subsets[:, clusterer.patches.owners], refits, strict=True):
         table = np.zeros((k, len(refit.means)))
-        np.add.at(
-            table, (biotypes[kept], refit.assign(clusterer.patches.means[kept])), 1
-        )
+        again = refit.assign(clusterer.patches.means, clusterer.patches.owners)
+        np.add.at(table, (biotypes[kept], again[kept]), 1)
         sizes = table.sum(axis=1)
         overlaps.append(
             np.where(

@@ -12,7 +12,7 @@ import numpy as np
 STEPS = 25
 # In patches' worth of evidence: how firmly each covariance is held to the pooled one,
 # and that to the shams'.
-POOLING, NOISE_PRIOR = 10.0, 3.0
+POOLING, NOISE_PRIOR = 30.0, 3.0
 
 
 class Mixture(NamedTuple):

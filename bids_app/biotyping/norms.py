@@ -12,48 +12,21 @@ import numpy as np
 import torch
 
 from bids_app.biotyping.communities import strongest_connections
+from bids_app.biotyping.comparison import NO_LESION, Comparison
 from bids_app.errors import InputError
 
 MIN_CONTROLS = 10
-
-
-@dataclass(frozen=True)
-class Deviations:
-    """Some parcels' connectivity less the norm (parcels x targets), with the SD
-    expected of it. NaN is unknown.
-
-    `coupling` holds the correlation, in controls, of these parcels' deviations with
-    each other: first towards their own community, then towards the rest.
-    """
-
-    parcels: np.ndarray
-    residuals: np.ndarray
-    sds: np.ndarray
-    coupling: np.ndarray
-    communities: np.ndarray
-
-    def rows_of(self, parcels: np.ndarray) -> np.ndarray:
-        return np.flatnonzero((self.parcels[:, None] == parcels).any(axis=1))
-
-    def z(self, rows: np.ndarray) -> np.ndarray:
-        """The z profile of the average of `rows`, which are parcels of one
-        community.
-        """
-        sds = np.nan_to_num(self.sds[rows])
-        intra, inter = ((self.coupling[:, rows[:, None], rows] @ sds) * sds).sum(axis=1)
-        variance = np.where(
-            self.communities == self.communities[self.parcels[rows[0]]], intra, inter
-        )
-        return np.nansum(self.residuals[rows], axis=0) / np.sqrt(
-            np.where(variance > 0, variance, np.nan)
-        )
+# In Fisher z. Once the global signal is removed, people's means differ by less than
+# this, and a slope fitted to them would be noise.
+_LEAST_LEVEL_SD = 0.005
 
 
 @dataclass(frozen=True)
 class Norms:
     """Sums over the controls; no one person's data.
 
-    The linear model is `mean + (covariates - centre) @ slopes`.
+    The linear model is `mean + (covariates - centre) @ slopes`. With `by_level`, its
+    last covariate is the person's mean connectivity.
     """
 
     communities: np.ndarray
@@ -65,51 +38,47 @@ class Norms:
     precision: np.ndarray
     slopes: np.ndarray
     min_controls: int = MIN_CONTROLS
+    by_level: bool = False
 
-    def deviations(
+    def compare(
         self,
         connectome: np.ndarray,
-        lesion: np.ndarray,
         covariates: np.ndarray,
+        lesion: np.ndarray = NO_LESION,
         *,
         is_control: bool = False,
-    ) -> Deviations:
-        """Deviations of the usable parcels of `lesion`, towards all parcels outside it.
+    ) -> Comparison:
+        """The person's mean connectivity is taken outside `lesion`.
 
-        A parcel is usable if it has a connection with a norm both inside and outside
-        its community. With `is_control`, the person is one of those summed, and is
-        scored against the others alone.
+        With `is_control`, the person is one of those summed, and is scored against the
+        others alone.
         """
-        offset = covariates - self.centre
-        counts, leverage = self.counts[lesion], offset @ self.precision @ offset
-        residuals = (
-            connectome[lesion]
-            - self.mean[lesion]
-            - np.tensordot(offset, self.slopes[:, lesion], 1)
-        )
-        squares, freedom = self.squares[lesion], counts - 1 - len(offset)
+        residuals, counts = connectome - self.mean, self.counts
+        usable = has_norm(counts, len(covariates), self.min_controls)
+        usable &= np.isfinite(residuals) & (self.communities >= 0)
+        outside = usable.copy()
+        outside[lesion] = outside[:, lesion] = False
+        level = residuals.sum(where=outside, dtype=float) / max(outside.sum(), 1)
+        offset = np.append(covariates, [level] * self.by_level) - self.centre
+        leverage = float(offset @ self.precision @ offset)
+        residuals -= np.tensordot(offset.astype(np.float32), self.slopes, 1)
+        squares, freedom = self.squares, counts - 1 - len(offset)
         with np.errstate(divide="ignore", invalid="ignore"):
+            widening = 1 + leverage
             if is_control:
                 kept = 1 - 1 / counts - leverage
                 squares, residuals = squares - residuals**2 / kept, residuals / kept
-                freedom, leverage = freedom - 1, 1 / kept - 1 - 1 / (counts - 1)
-            sds = np.sqrt(squares / freedom * (1 + leverage))
-        usable = has_norm(counts, len(offset), self.min_controls)
-        usable &= np.isfinite(residuals) & (sds > 1e-6) & (self.communities >= 0)
-        usable[:, lesion] = False
-        own = self.communities[lesion, None] == self.communities
-        rows = (usable & own).any(axis=1) & (usable & ~own).any(axis=1)
-        parcels = lesion[rows]
-        residuals, sds = (
-            np.where(usable, values, np.nan)[rows] for values in (residuals, sds)
-        )
-        return Deviations(
-            parcels,
-            residuals,
-            sds,
-            self.coupling[:, parcels[:, None], parcels],
-            self.communities,
-        )
+                freedom, widening = freedom - 1, 1 / kept - 1 / (counts - 1)
+            sds = np.sqrt(squares / freedom * widening)
+        unusable = ~(usable & (sds > 1e-6))
+        residuals[unusable] = sds[unusable] = np.nan
+        return Comparison(residuals, sds, level, self.communities, self.coupling)
+
+    def distances(self, covariates: np.ndarray) -> np.ndarray:
+        """How many of the controls' SDs each covariate lies from their mean."""
+        variances = np.linalg.inv(self.precision).diagonal() / self.counts.max()
+        given = slice(len(covariates))
+        return np.abs(covariates - self.centre[given]) / np.sqrt(variances[given])
 
 
 def require_separable(covariates: np.ndarray, names: Iterable[str]) -> None:
@@ -164,14 +133,25 @@ def fit_norms(
     covariates: np.ndarray,
     averages: Averages,
     communities: np.ndarray,
+    *,
+    by_level: bool,
 ) -> Norms:
     """Fit the norms in further passes over `connectomes`.
 
     `covariates` is controls x columns, of full rank.
     """
     mean = averages.mean
+    if by_level:
+        levels = [
+            float((connectome - mean).nanmean())
+            for connectome in _on_device(connectomes, mean.device)
+        ]
+        covariates = np.column_stack([covariates, levels])
     centre = covariates.mean(axis=0)
-    precision = np.linalg.inv((covariates - centre).T @ (covariates - centre))
+    moments = (covariates - centre).T @ (covariates - centre)
+    if by_level:
+        moments[-1, -1] += len(covariates) * _LEAST_LEVEL_SD**2
+    precision = np.linalg.inv(moments)
     offsets = torch.as_tensor(covariates - centre).to(mean)
     slopes = mean.new_zeros((len(centre), *mean.shape))
     if len(centre):
@@ -201,7 +181,15 @@ def fit_norms(
         )
     )
     return Norms(
-        communities, counts, mean_, squares_, coupling, centre, precision, slopes_
+        communities,
+        counts,
+        mean_,
+        squares_,
+        coupling,
+        centre,
+        precision,
+        slopes_,
+        by_level=by_level,
     )
 
 

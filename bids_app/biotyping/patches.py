@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from bids_app.biotyping.comparison import Deviations
 from bids_app.biotyping.mixture import quadratic_terms
-from bids_app.biotyping.norms import Deviations
 from bids_app.biotyping.profiles import N_QUANTILES, quantiles, warping_distances
 
 MIN_OVERLAP = 0.1
@@ -16,19 +16,22 @@ MERGE_ALPHA = 0.05
 # Parcels whose mean (intra, inter) z differ by more than this stay apart. Intra z
 # ranges twice as widely.
 MERGE_LIMITS = (2.8, 1.4)
+TAMING = 1.0
 
 
 @dataclass(frozen=True)
 class Patch:
     """Parcels (column numbers) of one community.
 
-    `means` and `profile` hold the intra half, then the inter half.
+    `means` and `profile` hold the intra half, then the inter half. `p_sham` is how
+    often the same parcels of a control deviate as far.
     """
 
     parcels: np.ndarray
     community: int
     means: np.ndarray
     profile: np.ndarray
+    p_sham: float = np.nan
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,10 @@ class Patches:
     def of(cls, lesions: Sequence[Sequence[Patch]]) -> "Patches":
         flat = [patch for lesion in lesions for patch in lesion]
         return cls(
-            np.repeat(np.arange(len(lesions)), [len(lesion) for lesion in lesions]),
+            np.repeat(
+                np.arange(len(lesions)),
+                np.array([len(lesion) for lesion in lesions], np.intp),
+            ),
             np.array([len(patch.parcels) for patch in flat]),
             np.reshape([patch.means for patch in flat], (-1, 2)),
             np.reshape([patch.profile for patch in flat], (-1, 2, N_QUANTILES)),
@@ -58,11 +64,16 @@ class Patches:
         return warping_distances(self.profiles)
 
     @cached_property
+    def points(self) -> np.ndarray:
+        return tamed(self.means)
+
+    @cached_property
     def weights(self) -> np.ndarray:
         """Patches of one lesion are not independent, so n of them count as the square
-        root of n.
+        root of n. A larger one is measured better, and counts for more.
         """
-        return 1 / np.sqrt(np.bincount(self.owners)[self.owners])
+        roots = np.sqrt(self.sizes)
+        return roots / np.sqrt(np.bincount(self.owners, roots)[self.owners])
 
     def moments(self, n_lesions: int) -> np.ndarray:
         """Lesions x 6: the weighted sums of `quadratic_terms` over each lesion's
@@ -82,6 +93,33 @@ class Patches:
         """
         member = (np.unique(self.owners)[:, None] == self.owners) * weights
         return member @ values / member.sum(axis=1, keepdims=True)
+
+
+def tamed(means: np.ndarray, taming: float = TAMING) -> np.ndarray:
+    """Mean (intra, inter) z with its direction kept, and its length r taken to
+    asinh(taming r) / taming.
+
+    Lesions of one kind differ mostly in strength, so a mixture of the plain means
+    splits off the strongest.
+    """
+    lengths = (taming * np.linalg.norm(means, axis=-1, keepdims=True)).clip(min=1e-9)
+    return means * np.arcsinh(lengths) / lengths
+
+
+def untamed(points: np.ndarray, taming: float = TAMING) -> np.ndarray:
+    lengths = (taming * np.linalg.norm(points, axis=-1, keepdims=True)).clip(min=1e-9)
+    return points * np.sinh(lengths) / lengths
+
+
+def family_wise(lesion: Sequence[Patch]) -> np.ndarray:
+    """Each patch's `p_sham`, corrected for all the patches of its lesion.
+
+    They share the error rate by their sizes (weighted Bonferroni). Equal shares would
+    favour a parcel that stayed unmerged for being unlike its neighbours.
+    """
+    sizes = np.array([len(patch.parcels) for patch in lesion])
+    p_values = np.array([patch.p_sham for patch in lesion])
+    return np.minimum(p_values * sizes.sum() / sizes, 1)
 
 
 def lesional_parcels(
@@ -158,10 +196,7 @@ def _unlikeness(
     """
     z = deviations.residuals / deviations.sds
     community = deviations.communities[deviations.parcels]
-    known, own = np.isfinite(z), community[:, None] == deviations.communities
-    means = np.column_stack(
-        [z.mean(axis=1, where=known & half) for half in (own, ~own)]
-    ) / np.array(limits)
+    known, means = np.isfinite(z), deviations.means / np.array(limits)
     compatible = (community[:, None] == community) & _correlate_positively(
         z[:, known.all(axis=0)], alpha
     )

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bids_app.biotyping.norms import Deviations
+from bids_app.biotyping.comparison import Deviations
 from bids_app.biotyping.patches import Patch, Patches, profile_patch
 from bids_app.biotyping.profiler import LesionProfiler
 
@@ -91,13 +91,13 @@ def place_shams(
     ]
     placed, same_places = [], []
     for host in rng.permutation(len(controls))[:MAX_HOSTS]:
-        connectome = controls[host]
-        found = [
-            profiler.norms_.deviations(
-                connectome, place, covariates[host], is_control=True
-            )
-            for place in places
-        ]
+        comparison = profiler.compare(
+            controls[host],
+            covariates[host],
+            profiler.control_sites_[host],
+            is_control=True,
+        )
+        found = [comparison.deviations(place) for place in places]
         placed.append([profiler.patches(deviations) for deviations in found])
         same_places.append(
             [

@@ -1,37 +1,37 @@
-"""Cross-validation of the biotype-informed classifier and its comparisons, by patient,
-with label permutations.
+"""Cross-validation of the predictors by patient, with label permutations.
 
 Folds are dealt without regard to the labels. True and shuffled labels can therefore
 share the folds and each fold's clustering, which keeps the permutation test exact.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 
-from bids_app.biotyping.boosting import held_out_probabilities
+from bids_app.biotyping.biotypes import Biotypes
 from bids_app.biotyping.clustering import Clusterer
-from bids_app.biotyping.patches import Patch
-from bids_app.errors import InputError
-from bids_app.estimators.labels import UNLABELLED, encode_labels
+from bids_app.biotyping.ensembles import (
+    INFORMED,
+    Ensemble,
+    held_out_scores,
+    make_ensembles,
+)
+from bids_app.biotyping.pooled import lesion_blocks, read_labels, target_columns
+from bids_app.biotyping.regression import Prediction, Regression
+from bids_app.evaluation import metrics
 from bids_app.evaluation.folds import stratified_folds
 from bids_app.evaluation.inference import paired_test
-from bids_app.evaluation.metrics import auc
+from bids_app.evaluation.permutation import p_value, shuffles
 
-INFORMED, NAIVE, RANDOM, SIZE_PLACE = MODELS = (
-    "biotype-informed",
-    "naive",
-    "random-partition",
-    "size-place",
-)
+POOLED, CLINICAL, ACQUISITION = "pooled", "clinical", "acquisition"
 METRICS = (
     *("model", "accuracy", "accuracy_sd", "balanced_accuracy", "auc", "p_permutation"),
     *("n", "majority_rate", "permutation_statistic", "informed_gain", "p_gain"),
+    *("r", "r2", "mae", "coverage", "pooled_gain", "p_pooled_gain"),
 )
 REPEATS = 100
 PARTITIONS = 1000
@@ -39,32 +39,27 @@ PERMUTATION_REPEATS = 10
 LABELLINGS_AT_ONCE = 1024
 
 
-class Design(NamedTuple):
-    """What a model learns from: rows of `features`, each of one patient, and the
-    classifier that takes each row.
-
-    `held_out` is repeats x folds x patients, and `groups` repeats x folds x rows.
-    """
-
-    features: np.ndarray
-    owners: np.ndarray
-    held_out: np.ndarray
-    groups: np.ndarray
-
-    def first(self, repeats: int) -> "Design":
-        return self._replace(
-            held_out=self.held_out[:repeats], groups=self.groups[:repeats]
-        )
-
-
 class Validation(NamedTuple):
-    """`metrics` has a row a model; `probabilities` (by patient) and `null` (by
-    permutation) have a column a model.
+    """`metrics` has a row a model, and `null` a row a permutation and a column a model.
+
+    `predictions` has each model's mean over the repeats, for the labelled patients.
     """
 
     metrics: pd.DataFrame
-    probabilities: pd.DataFrame
+    predictions: dict[str, Prediction]
     null: pd.DataFrame
+
+
+class Splits(NamedTuple):
+    held_out: np.ndarray  # repeats x folds x labelled patients
+    biotypes: list[Biotypes]  # of each fold's training patients
+    ensembles: dict[str, Ensemble]
+
+
+class _HeldOut(NamedTuple):
+    outputs: np.ndarray  # repeats x patients x columns
+    intervals: np.ndarray
+    statistics: np.ndarray  # of the true labels, then of each shuffle
 
 
 @dataclass
@@ -82,6 +77,12 @@ class Validator:
         the labels.
     seed : int, default=0
     device : str, default="cpu"
+    clinical : ndarray of shape (patients, columns), optional
+        Numbers, with NaN for a gap. They enter `pooled`, and make a baseline.
+    acquisition : ndarray of shape (patients, columns), optional
+        How the patients were scanned, for a baseline.
+    families : ndarray of int, of shape (patients,), optional
+        Relatives share a fold, and are shuffled together.
     """
 
     clusterer: Clusterer
@@ -91,7 +92,10 @@ class Validator:
     permutations: int = 1000
     seed: int = 0
     device: str = "cpu"
-    _designs: dict[tuple[bytes, int], dict[str, Design]] = field(
+    clinical: np.ndarray | None = None
+    acquisition: np.ndarray | None = None
+    families: np.ndarray | None = None
+    _splits: dict[tuple[bytes, int], Splits] = field(
         default_factory=dict, init=False, repr=False
     )
 
@@ -100,244 +104,212 @@ class Validator:
         labels: ArrayLike,
         folds: int = 10,
         track: Callable[[Iterable[str]], Iterable[str]] = iter,
+        *,
+        continuous: bool = False,
+        blocks: np.ndarray | None = None,
     ) -> Validation:
-        """Validate the four models on one target.
+        """Validate every model on one target. The paper's take two classes only.
 
         Parameters
         ----------
         labels : array-like of shape (patients,)
-            Two classes, of which the one that sorts last is positive. Patients whose
-            label is None or NaN help to cluster, and are never scored.
+            Of two classes, the one that sorts last is positive. Patients whose label is
+            None or NaN help to cluster, and are never scored.
         folds : int, default=10
         track : callable, optional
             Wraps the loop over models, to show progress.
+        continuous : bool, default=False
+            The labels are quantities.
+        blocks : ndarray of int, of shape (patients,), optional
+            Labels are shuffled only within these, so that telling sites apart, for
+            example, is no better than chance.
 
         Returns
         -------
         Validation
         """
-        _, labels = two_classes(labels)
-        labelled = labels != UNLABELLED
-        truth, designs = labels[labelled] == 1, self.designs(labelled, folds)
-        shuffled = np.random.default_rng(self.seed).permuted(
-            np.tile(truth, (self.permutations, 1)), axis=1
-        )
-        rows, probabilities, null, fold_accuracies = [], {}, {}, {}
-        for model in track(MODELS):
-            design = designs[model]
-            scores = held_out_scores(design, truth[:, None], self.device)[..., 0]
-            observed, null[model] = np.split(
-                self._balanced_accuracies(design, np.vstack([truth, shuffled]).T), [1]
+        classes, values = read_labels(labels, continuous=continuous)
+        labelled = np.isfinite(values)
+        truth, splits = values[labelled], self.splits(labelled, folds)
+        sets = np.column_stack([truth, truth[self._shuffles(labelled, blocks)]])
+        targets = target_columns(sets, len(classes))
+        ensembles = splits.ensembles if len(classes) == 2 else {}
+        features = self._features(labelled, splits)
+        held = {
+            model: (
+                self._boosted(ensembles[model], sets == 1)
+                if model in ensembles
+                else _regressed(features[model], splits.held_out, targets)
             )
-            fold_accuracies[model] = _fold_accuracies(
-                (scores > 0.5) == truth, design.held_out, self.repeats
-            )
-            gain = paired_test(
-                fold_accuracies[INFORMED],
-                fold_accuracies[model],
-                design.held_out.shape[1],
-            )
-            at_least = np.sum(null[model] >= observed - 1e-12)
-            tests = {
-                "p_permutation": (
-                    (1 + at_least) / (1 + self.permutations)
-                    if self.permutations
-                    else np.nan
-                ),
-                "n": len(truth),
-                "majority_rate": max(truth.mean(), 1 - truth.mean()),
-                "permutation_statistic": observed[0],
-                "informed_gain": np.nan if model == INFORMED else gain.mean,
-                "p_gain": np.nan if model == INFORMED else gain.p,
-            }
-            rows.append({"model": model, **_summary(scores, truth), **tests})
-            probabilities[model] = scores.mean(axis=0)
-        return Validation(
-            pd.DataFrame(rows),
-            pd.DataFrame(probabilities, np.flatnonzero(labelled)),
-            pd.DataFrame(null),
-        )
-
-    def designs(self, labelled: np.ndarray, folds: int) -> dict[str, Design]:
-        """Each model's design over the labelled patients.
-
-        Targets that label the same patients share them.
-        """
-        key = labelled.tobytes(), folds
-        if key not in self._designs:
-            self._designs[key] = self._make_designs(labelled, folds)
-        return self._designs[key]
-
-    def _make_designs(self, labelled: np.ndarray, folds: int) -> dict[str, Design]:
-        patches, n_labelled = self.clusterer.patches, int(labelled.sum())
-        splits = stratified_folds(np.zeros(n_labelled), folds, self.repeats, self.seed)
-        held_out = np.array(
-            [np.isin(np.arange(n_labelled), split.test) for split in splits]
-        )
-        training = np.ones((len(splits), len(labelled)), dtype=bool)
-        training[:, labelled] = ~held_out
-        rows = labelled[patches.owners]
-        means, owners = (
-            patches.means[rows],
-            (np.cumsum(labelled) - 1)[patches.owners[rows]],
-        )
-        biotypes = np.array(
-            [fitted.assign(means) for fitted in self.clusterer.fit(training)],
-            dtype=np.int8,
-        )
-        held_out = held_out.reshape(self.repeats, -1, n_labelled)
-        informed = Design(
-            means, owners, held_out, biotypes.reshape(self.repeats, -1, len(means))
-        )
-        whole = np.arange(n_labelled), held_out, np.zeros(held_out.shape, dtype=np.int8)
-        return {
-            INFORMED: informed,
-            NAIVE: Design(
-                patches.lesion_means(patches.means, patches.sizes)[labelled], *whole
-            ),
-            RANDOM: _partition_at_random(
-                informed, self.partitions, np.random.default_rng(self.seed)
-            ),
-            SIZE_PLACE: Design(self.places[labelled], *whole),
+            for model in track([*ensembles, *features])
         }
-
-    def _balanced_accuracies(
-        self, design: Design, labellings: np.ndarray
-    ) -> np.ndarray:
-        """Each labelling's balanced accuracy over the first `PERMUTATION_REPEATS`
-        repeats.
-        """
-        design, found = design.first(PERMUTATION_REPEATS), []
-        for batch in np.split(
-            labellings,
-            range(LABELLINGS_AT_ONCE, labellings.shape[1], LABELLINGS_AT_ONCE),
-            axis=1,
-        ):
-            hits = ((held_out_scores(design, batch, self.device) > 0.5) == batch).mean(
-                axis=0
-            )
-            found.append(_balanced(hits.T, batch.T))
-        return np.concatenate(found)
-
-
-def two_classes(labels: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """The classes, and each patient's 0, 1 or `UNLABELLED`."""
-    classes, numbers = encode_labels(labels)
-    if len(classes) != 2:
-        raise InputError(
-            f"Biotypes predict two classes, and the labels hold {classes.tolist()}. "
-            "A patient with no label is marked by None or NaN."
+        rows = [
+            {"model": model, "n": len(truth)}
+            | _summary(found, targets[:, 0])
+            | _gains(model, held, targets[:, 0], splits.held_out)
+            for model, found in held.items()
+        ]
+        return Validation(
+            pd.DataFrame(rows, columns=list(METRICS)),
+            {
+                model: Prediction(each.outputs.mean(0), each.intervals.mean(0))
+                for model, each in held.items()
+            },
+            pd.DataFrame({model: each.statistics[1:] for model, each in held.items()}),
         )
-    return classes, numbers
 
+    def splits(self, labelled: np.ndarray, folds: int) -> Splits:
+        """Targets that label the same patients share them."""
+        key = labelled.tobytes(), folds
+        if key not in self._splits:
+            self._splits[key] = self._make_splits(labelled, folds)
+        return self._splits[key]
 
-def size_and_place(
-    lesions: Sequence[Sequence[Patch]], centroids: np.ndarray | None = None
-) -> np.ndarray:
-    """Each lesion's number of parcels, and their mean position or else their share in
-    each community.
-    """
-    n_communities = 1 + max(patch.community for lesion in lesions for patch in lesion)
-    rows = []
-    for lesion in lesions:
-        parcels = np.concatenate([patch.parcels for patch in lesion])
-        communities = np.concatenate(
-            [np.full(len(patch.parcels), patch.community) for patch in lesion]
+    def _make_splits(self, labelled: np.ndarray, folds: int) -> Splits:
+        count, families = int(labelled.sum()), self._families
+        dealt = stratified_folds(
+            np.zeros(count), folds, self.repeats, self.seed, families=families[labelled]
         )
-        places = (
-            np.eye(n_communities)[communities]
-            if centroids is None
-            else centroids[parcels]
+        held_out = np.array([np.isin(np.arange(count), fold.test) for fold in dealt])
+        training = [~np.isin(families, families[labelled][held]) for held in held_out]
+        biotypes = self.clusterer.fit(np.array(training))
+        held_out = held_out.reshape(self.repeats, -1, count)
+        ensembles = make_ensembles(
+            self.clusterer.patches,
+            self.places,
+            labelled,
+            held_out,
+            biotypes,
+            self.partitions,
+            self.seed,
         )
-        rows.append([len(parcels), *places.mean(axis=0)])
-    return np.array(rows)
+        return Splits(held_out, biotypes, ensembles)
 
+    @property
+    def _families(self) -> np.ndarray:
+        return np.arange(len(self.places)) if self.families is None else self.families
 
-def held_out_scores(
-    design: Design, labellings: np.ndarray, device: str = "cpu"
-) -> np.ndarray:
-    """Each patient's held-out probability, the mean over their rows: repeats x patients
-    x labellings.
-    """
-    n_repeats, n_folds, n_patients = design.held_out.shape
-    fold, train, test = classifiers_of(design)
-    totals = np.zeros((n_repeats, n_patients, labellings.shape[1]))
-    arguments = (
-        design.features,
-        labellings[design.owners],
-        train,
-        test,
-        torch.device(device),
-    )
-    for classifiers, rows, probabilities in held_out_probabilities(*arguments):
-        np.add.at(
-            totals, (fold[classifiers] // n_folds, design.owners[rows]), probabilities
+    def _shuffles(self, labelled: np.ndarray, blocks: np.ndarray | None) -> np.ndarray:
+        blocks = np.zeros(len(labelled), int) if blocks is None else blocks
+        rng = np.random.default_rng(self.seed)
+        families = self._families[labelled]
+        return shuffles(blocks[labelled], families, self.permutations, rng)
+
+    def _features(
+        self, labelled: np.ndarray, splits: Splits
+    ) -> dict[str, list[list[np.ndarray]]]:
+        """Each regression's blocks, in each fold."""
+        folds = (
+            lesion_blocks(biotypes, self.clusterer.patches, self.clinical)
+            for biotypes in splits.biotypes
         )
-    # Rounding keeps a probability of exactly one half on the same side on every device.
-    return (totals / np.bincount(design.owners)[:, None]).round(9)
+        features = {POOLED: [[block[labelled] for block in fold] for fold in folds]}
+        baselines = {CLINICAL: self.clinical, ACQUISITION: self.acquisition}
+        for model, columns in baselines.items():
+            if columns is not None and columns.size:
+                features[model] = [[columns[labelled]]] * len(splits.biotypes)
+        return features
+
+    def _boosted(self, ensemble: Ensemble, labellings: np.ndarray) -> _HeldOut:
+        """Its statistic is balanced accuracy."""
+        scores = held_out_scores(ensemble, labellings[:, :1], self.device)
+        first, statistics = ensemble.first(PERMUTATION_REPEATS), []
+        for start in range(0, labellings.shape[1], LABELLINGS_AT_ONCE):
+            batch = labellings[:, start : start + LABELLINGS_AT_ONCE]
+            hits = ((held_out_scores(first, batch, self.device) > 0.5) == batch).mean(0)
+            recalls = hits.mean(axis=0, where=batch), hits.mean(axis=0, where=~batch)
+            statistics.append(np.mean(recalls, axis=0))
+        outputs = np.concatenate([1 - scores, scores], axis=2)
+        return _HeldOut(outputs, outputs * np.nan, np.concatenate(statistics))
 
 
-def classifiers_of(design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each classifier that has held-out rows to predict: its fold, its training
-    rows and those rows.
+def _regressed(
+    folds: list[list[np.ndarray]], held_out: np.ndarray, targets: np.ndarray
+) -> _HeldOut:
+    """Its statistic is R2, which has more power than accuracy and no ties."""
+    repeats, per_repeat, patients = held_out.shape
+    outputs = np.empty((repeats, patients, targets.shape[2]))
+    intervals = np.empty((repeats, patients, 2))
+    tested = np.zeros((min(repeats, PERMUTATION_REPEATS), *targets.shape))
+    for number, blocks in enumerate(folds):
+        repeat, fold = divmod(number, per_repeat)
+        held, is_tested = held_out[repeat, fold], repeat < len(tested)
+        known, new = ([block[rows] for block in blocks] for rows in (~held, held))
+        model = Regression.fit(known, targets[~held, : None if is_tested else 1])
+        outputs[repeat, held], intervals[repeat, held] = model.predict(new)
+        if is_tested:
+            tested[repeat, held] = model.outputs(new)
+    return _HeldOut(outputs, intervals, _fits(tested, targets).mean(axis=(0, 1)))
+
+
+def _fits(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each patient's term of R2. `targets` has patients first and columns last.
+
+    For classes it is the Brier skill score, in which every class weighs the same.
     """
-    held = design.held_out[..., design.owners].reshape(-1, len(design.owners))
-    groups = design.groups.reshape(held.shape)
-    fold, group = np.unique([np.nonzero(held)[0], groups[held]], axis=1)
-    members = groups[fold] == group[:, None]
-    return fold, classifier_rows(members, ~held[fold]), members & held[fold]
+    errors, columns = np.square(outputs - targets).sum(axis=-1), targets.shape[-1]
+    if columns == 1:
+        return 1 - errors / targets[..., 0].var(axis=0)
+    shares = (targets * targets.mean(axis=0)).sum(axis=-1)
+    return 1 - errors / shares / (columns - 1)
 
 
-def classifier_rows(members: np.ndarray, training: np.ndarray) -> np.ndarray:
-    """Each classifier's training rows: those of its biotype, or all of them where the
-    biotype has none.
-    """
-    return np.where(
-        (members & training).any(axis=1, keepdims=True), members & training, training
-    )
-
-
-def _partition_at_random(
-    informed: Design, partitions: int, rng: np.random.Generator
-) -> Design:
-    """Shuffle each fold's training patches among groups of the biotypes' sizes;
-    held-out patches draw from them.
-    """
-    repeats = np.arange(partitions) % len(informed.groups)
-    held_out, groups = informed.held_out[repeats], informed.groups[repeats]
-    for fold, held in zip(
-        groups.reshape(-1, groups.shape[2]),
-        held_out.reshape(-1, held_out.shape[2]),
-        strict=True,
-    ):
-        held = held[informed.owners]
-        fold[~held] = training = rng.permutation(fold[~held])
-        fold[held] = training[rng.integers(len(training), size=held.sum())]
-    return informed._replace(held_out=held_out, groups=groups)
-
-
-def _summary(scores: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+def _summary(found: _HeldOut, targets: np.ndarray) -> dict[str, float]:
     """Means over the repeats, each of which holds every patient out once."""
-    hits = (scores > 0.5) == truth
-    return {
+    tests = {
+        "p_permutation": p_value(found.statistics)
+        if found.statistics[1:].size
+        else np.nan,
+        "permutation_statistic": found.statistics[0],
+        "r2": _fits(found.outputs, targets).mean(),
+    }
+    if targets.shape[1] == 1:
+        values, (low, high) = targets[:, 0], np.moveaxis(found.intervals, 2, 0)
+        errors = pd.DataFrame(
+            metrics.errors(values, own[:, 0]) for own in found.outputs
+        )
+        covered = (low <= values) & (values <= high)
+        return tests | errors.mean().to_dict() | {"coverage": covered.mean()}
+    labels, predicted = targets.argmax(axis=1), found.outputs.argmax(axis=2)
+    hits = predicted == labels
+    return tests | {
         "accuracy": hits.mean(),
         "accuracy_sd": hits.mean(axis=1).std(ddof=1) if len(hits) > 1 else np.nan,
-        "balanced_accuracy": _balanced(hits, truth).mean(),
-        "auc": float(
-            np.mean([auc(truth, np.column_stack([1 - each, each])) for each in scores])
-        ),
+        "balanced_accuracy": np.mean([hits[:, own == 1].mean() for own in targets.T]),
+        "auc": float(np.mean([metrics.auc(labels, each) for each in found.outputs])),
+        "majority_rate": targets.mean(axis=0).max(),
     }
 
 
-def _balanced(hits: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    return (hits.mean(axis=1, where=truth) + hits.mean(axis=1, where=~truth)) / 2
+def _gains(
+    model: str, held: dict[str, _HeldOut], targets: np.ndarray, held_out: np.ndarray
+) -> dict[str, float]:
+    """How far `biotype-informed` leads this model in accuracy, and `pooled` in R2."""
+
+    def hits(name: str) -> np.ndarray:
+        return held[name].outputs.argmax(axis=2) == targets.argmax(axis=1)
+
+    def fits(name: str) -> np.ndarray:
+        return _fits(held[name].outputs, targets)
+
+    gains: dict[str, float] = {}
+    for leader, score, names in [
+        (INFORMED, hits, ("informed_gain", "p_gain")),
+        (POOLED, fits, ("pooled_gain", "p_pooled_gain")),
+    ]:
+        if leader in held and leader != model:
+            first, second = (
+                _by_fold(score(name), held_out) for name in (leader, model)
+            )
+            gain = paired_test(first, second, held_out.shape[1])
+            gains |= dict(zip(names, (gain.mean, gain.p), strict=True))
+    return gains
 
 
-def _fold_accuracies(
-    hits: np.ndarray, held_out: np.ndarray, repeats: int
-) -> np.ndarray:
-    """Each fold's accuracy. Random partitions that share a fold are averaged."""
-    accuracies = (hits[:, None] & held_out).sum(axis=2) / held_out.sum(axis=2)
-    return np.concatenate(
-        [accuracies[repeat::repeats].mean(axis=0) for repeat in range(repeats)]
-    )
+def _by_fold(scores: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """Each fold's mean score. Random partitions that share a fold are averaged."""
+    means = [
+        held @ scores[repeat :: len(held_out)].mean(axis=0) / held.sum(axis=1)
+        for repeat, held in enumerate(held_out)
+    ]
+    return np.concatenate(means)

@@ -301,8 +301,8 @@ def _add_group(add: AddOption) -> None:
         "--analyses",
         metavar="NAME",
         help=(
-            "classification, differences or biotyping (default: each that the data"
-            " allows)"
+            "classification, differences, biotyping or deviations (default: each of the"
+            " first three that the data allows)"
         ),
         **MANY,
     )
@@ -461,7 +461,24 @@ def _add_biotyping(add: AddOption) -> None:
         "--biotype-covariates",
         metavar="COLUMN",
         help=(
-            "adjust z-scores for these columns, such as age sex site; motion is mean FD"
+            "adjust z-scores for these columns, such as age sex; motion is mean FD"
+            " (default: none)"
+        ),
+        **MANY,
+    )
+    add(
+        "--biotype-z",
+        choices=["adjusted", "paper"],
+        help=(
+            "allow for each person's mean connectivity, other tissue and site, or take"
+            " the paper's plain z-scores (default: adjusted)"
+        ),
+    )
+    add(
+        "--clinical",
+        metavar="COLUMN",
+        help=(
+            "patients' clinical predictors of the targets, such as age at onset"
             " (default: none)"
         ),
         **MANY,

@@ -63,7 +63,13 @@ _STUMPS = ("feature", "threshold", "left_vote", "right_vote", "prior")
 def _from_format_1(description: Values, arrays: Arrays) -> Values:
     details = dict(description["Details"])
     if description["Kind"] == "biotyping":
-        state = _biotyping(details.pop("Covariates"), details.pop("Targets"), arrays)
+        targets = details.pop("Targets")
+        state = _biotyping(details.pop("Covariates"), targets, arrays)
+        # Only its sentences say which predictors passed their test.
+        details["Verdicts"] = [
+            [name, "biotype-informed", "(above chance" in sentence or None]
+            for (name, _), sentence in zip(targets, details["Validation"], strict=True)
+        ]
     else:
         state = _classifier(
             details.pop("Structure"),
@@ -162,37 +168,51 @@ def _biotyping(levels: list, targets: list, arrays: Arrays) -> Values:
         "min_overlap": 0.1,
         "merge_alpha": 0.05,
         "merge_limits": [2.8, 1.4],
+        "adjusted": False,
     }
-    norms = {name: arrays[f"norms.{name}"] for name in _NORMS}
+    norms: Values = {name: arrays[f"norms.{name}"] for name in _NORMS}
+    norms |= {"min_controls": 10, "by_level": False}
     biotypes = {
         "coefficients": arrays["biotypes.coefficients"],
         "means": arrays["biotypes.means"],
         "score": arrays["biotypes.score"].item(),
+        "shares": 1.0,
+        "cohesion": 0.0,
+        "taming": 1e-6,  # as good as none
         "pattern_threshold": 0.5,
     }
     classifiers = [
-        {
-            "name": name,
-            "classes": classes,
-            "stumps": {part: arrays[f"classifier{number}.{part}"] for part in _STUMPS},
-        }
-        for number, (name, classes) in enumerate(targets)
+        [name, {part: arrays[f"classifier{number}.{part}"] for part in _STUMPS}]
+        for number, (name, _) in enumerate(targets)
     ]
     return {
-        "covariates": _state(
-            "covariate-encoder",
-            {"standardise": False, "limit": 5.0, "drop_first": True},
-            {"levels": levels, "means": [], "spreads": []},
-        ),
+        "covariates": _encoder(levels),
         "profiler": _state(
-            "lesion-profiler", profiler_constants, {**norms, "min_controls": 10}
+            "lesion-profiler",
+            profiler_constants,
+            {**norms, "shifts": [], "usual_spread": None, "range": None},
         ),
         "biotyper": _state(
             "biotyper",
             {"n_biotypes": None},
-            {"biotypes": biotypes, "targets": classifiers},
+            {
+                "biotypes": biotypes,
+                "classes": targets,
+                "classifiers": classifiers,
+                "regressions": [],
+            },
         ),
+        "clinical": _encoder([]),
+        "register": np.zeros(1, np.uint8),
     }
+
+
+def _encoder(levels: list) -> Values:
+    return _state(
+        "covariate-encoder",
+        {"standardise": False, "limit": 5.0, "drop_first": True},
+        {"levels": levels, "means": [], "spreads": []},
+    )
 
 
 def _state(saved_as: str, constants: Values, fitted: Values) -> Values:

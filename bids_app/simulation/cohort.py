@@ -21,6 +21,9 @@ BIOTYPES = ("both lowered", "intra lowered", "both raised")
 SHIFTS = np.array([[-0.425, -0.152], [-0.285, 0.0], [0.30, 0.122]])
 STRENGTH_RANGE = (0.7, 1.3)
 COMMUNITY_WEIGHT, GLOBAL_WEIGHT = 0.52, 0.40
+# SDs of the logs of those weights between people. The second gives people's mean
+# connectivity about the spread that it has in real scans with the global signal kept.
+COMMUNITY_VARIATION, GLOBAL_VARIATION = 0.05, 0.2
 LABEL_NOISE = 0.05
 # Whether a stronger lesion of each biotype makes histology IIb, and freedom from
 # seizures, likelier.
@@ -212,7 +215,8 @@ def _shown_excess(
     intra = {}
     for person, scan in series.items():
         signals = (scan @ members / members.sum(axis=0))[:, communities]
-        intra[person] = np.arctanh((scan * signals).mean(axis=0).clip(-0.99, 0.99))
+        z = np.arctanh((scan * signals).mean(axis=0).clip(-0.99, 0.99))
+        intra[person] = z - np.median(z)
     usual = np.median(list(intra.values()), axis=0)
     shown = {
         person: (intra[person] - usual)[one.parcels] / SHIFTS[one.biotypes, 0]
@@ -309,11 +313,11 @@ class _Brain:
         )
         own = (
             COMMUNITY_WEIGHT
-            * rng.lognormal(0, 0.04)
-            * rng.lognormal(0, 0.04, N_COMMUNITIES)
+            * rng.lognormal(0, COMMUNITY_VARIATION)
+            * rng.lognormal(0, COMMUNITY_VARIATION, N_COMMUNITIES)
         )
         weights[np.arange(n_parcels), self.communities] += own[self.communities]
-        weights[:, -1] += GLOBAL_WEIGHT * rng.lognormal(0, 0.06)
+        weights[:, -1] += GLOBAL_WEIGHT * rng.lognormal(0, GLOBAL_VARIATION)
         return weights
 
     def _apply_lesion(
@@ -324,8 +328,10 @@ class _Brain:
         """
         own = self.communities[lesion.parcels]
         shifts = effect * lesion.strengths[:, None] * SHIFTS[lesion.biotypes]
-        inter = weights[lesion.parcels, -1] * GLOBAL_WEIGHT
+        brain_wide = weights[:, -1].mean()
+        inter = weights[lesion.parcels, -1] * brain_wide
         intra = weights[lesion.parcels, own] * COMMUNITY_WEIGHT + inter
-        intra, inter = np.tanh(np.arctanh(np.column_stack([intra, inter])) + shifts).T
-        weights[lesion.parcels, -1] = inter / GLOBAL_WEIGHT
+        usual = np.column_stack([intra, inter]).clip(-0.95, 0.95)
+        intra, inter = np.tanh(np.arctanh(usual) + shifts).T
+        weights[lesion.parcels, -1] = inter / brain_wide
         weights[lesion.parcels, own] = (intra - inter) / COMMUNITY_WEIGHT

@@ -216,3 +216,24 @@ def test_makeup_is_fishers_exact_test():
     assert list(table["n_patches"]) == [5, 0, 0, 0, 5, 0]
     np.testing.assert_allclose(table["p"], [2 / 252, 2 / 252, 1] * 2)
     np.testing.assert_allclose(table["q"], [3 / 252, 3 / 252, 1] * 2)
+
+
+def test_two_wild_patients_are_no_biotype():
+    means = np.random.default_rng(0).normal(0, 0.3, (27, 2))
+    means[:2] += 9
+    assert clustered(means).labels_.max() == 0
+    means[2] += 9
+    assert list(clustered(means).labels_) == [1] * 3 + [0] * 24
+
+
+def test_memberships_equal_the_sum_over_every_assignment():
+    rng = np.random.default_rng(0)
+    means, shares, cohesion = rng.normal(size=(3, 2)), np.array([0.3, 0.7]), 0.6
+    alone = Biotypes(rng.normal(size=(2, 6)), CENTRES[:2], 0)
+    densities = alone.memberships(means, np.arange(3)) / shares
+    given_main = cohesion * np.eye(2) + (1 - cohesion) * shares
+    joint = np.einsum("m,ma,mb,mc,a,b,c->abc", shares, *[given_main] * 3, *densities)
+    found = alone._replace(shares=shares, cohesion=cohesion).memberships(
+        means, np.zeros(3, int)
+    )
+    np.testing.assert_allclose(found[0], joint.sum(axis=(1, 2)) / joint.sum())

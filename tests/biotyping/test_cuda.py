@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from bids_app.biotyping import Validator, size_and_place
 from bids_app.biotyping.diagnostics import choice_curves
 from bids_app.biotyping.profiler import LesionProfiler
-from bids_app.biotyping.validation import Validator, size_and_place
 
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="needs a CUDA GPU"
@@ -42,7 +42,10 @@ def test_validation_equals_the_cpus(strong):
         Validator(*arguments, device=device).validate(strong.histology)
         for device in ("cpu", "cuda")
     )
-    np.testing.assert_allclose(gpu.probabilities, cpu.probabilities, atol=1e-8)
+    for model, expected in cpu.predictions.items():
+        np.testing.assert_allclose(
+            gpu.predictions[model].outputs, expected.outputs, atol=1e-8
+        )
     np.testing.assert_allclose(gpu.null, cpu.null, atol=1e-8)
 
 

@@ -21,6 +21,10 @@ def random_connectomes(count, seed=0):
     return values + values.swapaxes(1, 2)
 
 
+def papers():
+    return LesionProfiler(communities=HALVES, adjusted=False)
+
+
 def z_of(deviations):
     return deviations.residuals / deviations.sds
 
@@ -31,7 +35,7 @@ def test_z_is_against_the_controls_mean_and_sd_without_the_lesion():
         (patient - np.mean(controls, axis=0)) / np.std(controls, axis=0, ddof=1)
     )[LESION]
     expected[:, LESION] = np.nan
-    found = LesionProfiler(communities=HALVES).fit(controls).deviations(patient, LESION)
+    found = papers().fit(controls).deviations(patient, LESION)
     np.testing.assert_allclose(z_of(found), expected, atol=1e-4)
 
 
@@ -46,7 +50,7 @@ def test_adjusted_z_equals_a_regression_on_the_controls():
         sd * np.sqrt(1 + leverage)
     )
     found = (
-        LesionProfiler(communities=HALVES)
+        papers()
         .fit(people[1:], covariates[1:])
         .deviations(people[0], [3], covariates[0])
     )
@@ -61,9 +65,9 @@ def test_a_control_is_scored_as_if_the_norms_had_been_fitted_without_them(n_cova
         random_connectomes(15),
         np.random.default_rng(1).normal(size=(15, n_covariates)),
     )
-    without = LesionProfiler(communities=HALVES).fit(people[1:], covariates[1:])
-    norms = LesionProfiler(communities=HALVES).fit(people, covariates).norms_
-    found = norms.deviations(people[0], LESION, covariates[0], is_control=True)
+    without = papers().fit(people[1:], covariates[1:])
+    norms = papers().fit(people, covariates).norms_
+    found = norms.compare(people[0], covariates[0], is_control=True).deviations(LESION)
     np.testing.assert_allclose(
         z_of(found),
         z_of(without.deviations(people[0], LESION, covariates[0])),
@@ -76,7 +80,7 @@ def test_a_connection_needs_ten_controls():
     for parcel, lacking in [(7, 2), (8, 3)]:
         for control in controls[:lacking]:
             control[parcel] = control[:, parcel] = np.nan
-    profiler = LesionProfiler(communities=HALVES).fit(controls)
+    profiler = papers().fit(controls)
     z = z_of(profiler.deviations(patient, [3]))[0]
     present = np.array(controls)[2:, 3, 7]
     assert z[7] == pytest.approx(
@@ -86,14 +90,18 @@ def test_a_connection_needs_ten_controls():
     assert profiler.transform(patient, [8]) == []
 
 
-def test_a_merged_patch_is_scored_against_the_same_average_in_the_controls(strong):
-    errors = []
-    for (person, truth), lesion in zip(
-        strong.cohort.lesions.items(), strong.lesions, strict=True
-    ):
+def test_a_merged_patch_is_scored_against_the_same_average_in_the_controls(
+    strong, sheet
+):
+    errors, profiler = (
+        [],
+        LesionProfiler(sheet.adjacency, adjusted=False).fit(strong.controls),
+    )
+    for person, truth in strong.cohort.lesions.items():
         people = np.array(
             [Connectomes([[strong.cohort.series[person]]])[0], *strong.controls]
         )
+        lesion = profiler.transform(people[0], truth.parcels)
         outside = np.setdiff1d(np.arange(240), truth.parcels)
         for patch in (patch for patch in lesion if len(patch.parcels) > 1):
             averages = people[:, patch.parcels][..., outside].mean(axis=1)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
 from bids_app.biotyping import profiles
-from bids_app.biotyping.norms import Deviations
+from bids_app.biotyping.comparison import Deviations
 from bids_app.biotyping.patches import find_patches, lesional_parcels, merge_neighbours
 
 QUICK = settings(derandomize=True, deadline=None, max_examples=25)

@@ -7,15 +7,15 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 
 from bids_app.biotyping import BiotypeClassifier, Biotyper, place_shams
-from bids_app.biotyping.validation import (
+from bids_app.biotyping.ensembles import (
     INFORMED,
     NAIVE,
     RANDOM,
     SIZE_PLACE,
-    Validator,
     held_out_scores,
     size_and_place,
 )
+from bids_app.biotyping.validation import CLINICAL, POOLED, Validator
 
 EVERYONE = np.ones(27, dtype=bool)
 
@@ -34,8 +34,11 @@ def validator(strong):
 def test_a_folds_predictions_are_those_of_a_model_that_never_saw_its_patients(
     strong, validator
 ):
-    design = validator.designs(EVERYONE, 10)[INFORMED]
+    design = validator.splits(EVERYONE, 10).ensembles[INFORMED]
     found = held_out_scores(design, strong.histology[:, None] == 1)[0, :, 0]
+    pooled = (
+        replace(validator, repeats=1).validate(strong.histology).predictions[POOLED]
+    )
     assert (design.held_out.sum(axis=1) == 1).all()
     for held in design.held_out[0]:
         kept = np.flatnonzero(~held)
@@ -48,15 +51,17 @@ def test_a_folds_predictions_are_those_of_a_model_that_never_saw_its_patients(
             shams,
             {"y": strong.histology[kept]},
         )
-        expected = model.predict_proba(
-            [strong.lesions[patient] for patient in np.flatnonzero(held)], "y"
+        new = [strong.lesions[patient] for patient in np.flatnonzero(held)]
+        np.testing.assert_allclose(
+            found[held], model.predict_proba(new, "y"), atol=1e-8
         )
-        np.testing.assert_allclose(found[held], expected, atol=1e-8)
+        for part, expected in zip(pooled, model.predict_pooled(new, "y"), strict=True):
+            np.testing.assert_allclose(part[held], expected, atol=1e-6)
 
 
 def test_a_patients_own_label_never_reaches_their_prediction(strong, validator):
     labellings = (strong.histology[:, None] == 1) ^ np.eye(27, 28, dtype=bool)
-    for design in validator.designs(EVERYONE, 10).values():
+    for design in validator.splits(EVERYONE, 10).ensembles.values():
         scores = held_out_scores(design, labellings)
         np.testing.assert_array_equal(
             scores[:, np.arange(27), np.arange(27)], scores[..., 27]
@@ -68,7 +73,7 @@ def test_metrics_equal_scikit_learns(strong, validator):
         strong.histology,
         validator.validate(strong.histology).metrics.set_index("model"),
     )
-    for model, design in validator.designs(EVERYONE, 10).items():
+    for model, design in validator.splits(EVERYONE, 10).ensembles.items():
         scores = held_out_scores(design, truth[:, None] == 1)[..., 0]
         expected = [
             [
@@ -86,7 +91,7 @@ def test_metrics_equal_scikit_learns(strong, validator):
 
 def test_random_partitions_keep_the_biotypes_sizes(validator):
     informed, random = (
-        validator.designs(EVERYONE, 10)[model] for model in (INFORMED, RANDOM)
+        validator.splits(EVERYONE, 10).ensembles[model] for model in (INFORMED, RANDOM)
     )
     training = ~informed.held_out[0, 0][informed.owners]
     true, shuffled = informed.groups[0, 0, training], random.groups[0, 0, training]
@@ -114,18 +119,56 @@ def test_p_values_of_random_labels_are_uniform(validator):
         .astype(int)
     )
     p = [
-        validator.validate(labels, folds=5).metrics["p_permutation"][0]
+        validator.validate(labels, folds=5).metrics.set_index("model").p_permutation
         for labels in labellings
     ]
-    assert stats.kstest(p, "uniform").pvalue > 0.01
-    assert 0.35 < np.mean(p) < 0.65
+    for model in (INFORMED, POOLED):
+        own = [each[model] for each in p]
+        assert stats.kstest(own, "uniform").pvalue > 0.01
+        assert 0.35 < np.mean(own) < 0.65
+
+
+def test_labels_that_follow_the_site_are_no_better_than_chance_within_it(
+    strong, validator
+):
+    sites = np.arange(27) % 3 == 2  # as the third biotype does
+    free, within = (
+        validator.validate(sites.astype(int), blocks=blocks).metrics.set_index("model")
+        for blocks in (None, sites.astype(int))
+    )
+    assert free.p_permutation[POOLED] == 1 / 40
+    assert within.p_permutation[POOLED] == 1
+
+
+def test_three_classes_and_quantities_are_predicted(strong, validator):
+    planted = np.arange(27) % 3
+    classes = validator.validate(np.array(list("abc"))[planted])
+    assert list(classes.metrics.model) == [POOLED]
+    assert classes.metrics.balanced_accuracy[0] > 0.85
+    values = 40 + 10 * planted + np.random.default_rng(0).normal(0, 3, 27)
+    metrics = validator.validate(values, continuous=True).metrics.iloc[0]
+    assert metrics.r > 0.85 and metrics.mae < 4 and metrics.coverage > 0.85
+
+
+@pytest.mark.parametrize("follows", ["clinical", "imaging"])
+def test_imaging_adds_to_clinical_data_only_where_it_does(validator, follows):
+    onset = np.random.default_rng(0).normal(size=(27, 1))
+    labels = onset[:, 0] > 0 if follows == "clinical" else np.arange(27) % 3 == 2
+    found = replace(validator, clinical=onset).validate(labels.astype(int))
+    metrics = found.metrics.set_index("model")
+    assert metrics.balanced_accuracy[POOLED] > 0.8
+    adds = metrics.pooled_gain[CLINICAL] > 0 and metrics.p_pooled_gain[CLINICAL] < 0.05
+    assert adds == (follows == "imaging")
+
+
+def test_relatives_are_held_out_together(validator):
+    splits = replace(validator, families=np.arange(27) // 3).splits(EVERYONE, 5)
+    assert (np.ptp(splits.held_out.reshape(-1, 9, 3).astype(int), axis=2) == 0).all()
 
 
 def test_unlabelled_patients_are_not_scored(strong, validator):
     result = validator.validate(np.where(np.arange(27) % 4, strong.histology, np.nan))
-    assert list(result.probabilities.index) == [
-        patient for patient in range(27) if patient % 4
-    ]
+    assert {len(each.outputs) for each in result.predictions.values()} == {20}
     assert set(result.metrics["n"]) == {20}
 
 
@@ -141,7 +184,7 @@ def test_the_classifier_in_scikit_learn_is_the_biotyper_of_each_fold(strong, cla
     shams = place_shams(strong.profiler, strong.controls, None, lesions)
     biotyper = Biotyper(2).fit(lesions, shams, {"y": strong.histology[train]})
     np.testing.assert_allclose(
-        found[test, 1],
-        biotyper.predict_proba([strong.lesions[patient] for patient in test], "y"),
+        found[test],
+        biotyper.predict_pooled([strong.lesions[row] for row in test], "y").outputs,
     )
     assert classifier.fit(strong.lesions, labels).score(strong.lesions, labels) > 0.7

@@ -158,7 +158,9 @@ def test_tables_have_the_documented_columns_and_sidecars(results):
             read(path)
         )
     metrics = read(results / "metrics.tsv")
-    assert len(metrics) == len(metrics.drop_duplicates(["target", "model"])) == 8
+    assert metrics.groupby("target").model.agg(" ".join).tolist() == 2 * [
+        "biotype-informed naive random-partition size-place pooled acquisition"
+    ]
 
 
 def test_everyone_left_out_is_listed_with_the_reason(centre, results):
@@ -233,6 +235,36 @@ def test_maps_show_the_tables_values(centre, results, sheet):
         )
 
 
+def test_every_patient_has_a_deviation_map_with_a_mask_or_without(centre, results):
+    table = read(results / "deviations.tsv")
+    assert set(table.participant_id) == set(centre.patients)
+    own = table.query("participant_id == @centre.unmasked")
+    (path,) = (results.parents[1] / centre.unmasked).glob(
+        "func/*deviation_statmap.nii.gz"
+    )
+    np.testing.assert_allclose(
+        nib.load(path).get_fdata().ravel()[1:], own.deviation, atol=1e-4
+    )
+    assert "research pointer" in (results.parents[1] / "group.html").read_text()
+
+
+def test_deviations_alone_need_no_masks_and_are_the_same(centre, results, tmp_path):
+    source = centre.copy_of(centre.cohort.series, tmp_path / "in")
+    for folder in source.glob("sub-*/anat"):
+        shutil.rmtree(folder)
+    table = read(source / "participants.tsv")
+    table.loc[table.participant_id == centre.masked_control, "age"] = np.nan
+    table.to_csv(source / "participants.tsv", sep="\t", index=False)
+    options = ["--analyses", "deviations", "--biotype-covariates", "age", "sex"]
+    call = [source, tmp_path / "out", "group", "--atlases", centre.atlas, *options]
+    assert main(list(map(str, call))) == 0
+    pd.testing.assert_frame_equal(
+        read(tmp_path / "out/group/deviations/deviations.tsv"),
+        read(results / "deviations.tsv"),
+        atol=1e-3,
+    )
+
+
 def test_the_report_has_every_figure_and_keeps_markup_as_text(results):
     page = (results.parents[1] / "group.html").read_text()
     assert page[page.rindex("Lesion biotypes") :].count("<img") == 6
@@ -264,7 +296,9 @@ def test_a_saved_model_profiles_one_patient_as_the_cohort_did(
     )
     pd.testing.assert_frame_equal(alone, in_cohort[list(alone)].reset_index(drop=True))
     predictions = read(scores / "predictions.tsv")
-    assert list(predictions["target"]) == ["histology", "outcome"]
+    assert list(predictions["target"]) == ["histology"] * 2 + ["outcome"] * 2
+    assert predictions["caution"].str.contains("trained on this scan").all()
+    assert predictions["predicted"].isna().all()
     assert predictions["probability"].between(0, 1).all()
     (source / "participants.tsv").write_text(
         f"participant_id\tage\tsex\n{person}\tn/a\tF\n"
@@ -285,12 +319,12 @@ def test_ungrouped_classes_are_explained_and_a_rerun_leaves_nothing_stale(
     ).touch()
     assert centre.run(out, "--biotypes", 1) == 0
     said = " ".join(capsys.readouterr().out.split())
-    assert "histology is not predicted: it has 3 classes" in said
+    assert "histology is not predicted" in said and "Ib: 1" in said
     assert "Seizure freedom is predicted. outcome: Engel classes: free" in said
     assert set(read(out / "group/biotyping/metrics.tsv").target) == {"outcome"}
     assert set(read(out / "group" / "biotyping" / "patches.tsv")["biotype"]) == {1}
     assert own.exists()
-    assert len(list(out.glob("sub-*/func/*_statmap.nii.gz"))) == 1 + len(
+    assert len(list(out.glob("sub-*/func/*patch*_statmap.nii.gz"))) == 1 + len(
         read(out / "group/biotyping/patches.tsv")
     )
     assert centre.run(out, "--biotype-targets", "histology") == 1

@@ -1,7 +1,6 @@
 """Group biotyping: fit, describe, validate and save a model."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +8,20 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bids_app.analyses.biotyping import maps, tables, text
+from bids_app.analyses.biotyping import inputs, maps, prediction_text, tables, text
 from bids_app.analyses.biotyping.fitting import (
     FittedCohort,
     fit_cohort,
     reference_networks,
 )
-from bids_app.analyses.biotyping.inputs import (
-    DEFAULT_TARGETS,
-    Options,
-    Roster,
-    choose_people,
-    usual_frames,
-)
+from bids_app.analyses.biotyping.inputs import Options, Roster
+from bids_app.analyses.biotyping.prediction import validate_targets
 from bids_app.analyses.biotyping.scoring import BiotypingScorer, as_saved
+from bids_app.analyses.biotyping.targets import DEFAULT_TARGETS, clinical_table
 from bids_app.analyses.protocol import Plan
 from bids_app.biotyping.clustering import cut, ward_tree
 from bids_app.biotyping.description import community_makeup, describe_biotypes
 from bids_app.biotyping.diagnostics import choice_curves, stability
-from bids_app.biotyping.validation import METRICS, MODELS, Validator, size_and_place
 from bids_app.cohort.lesion_masks import PATTERN
 from bids_app.cohort.lesion_overlaps import lesion_inputs
 from bids_app.cohort.series_files import SeriesFolder
@@ -38,7 +32,6 @@ from bids_app.results.findings import Findings
 from bids_app.results.models import write_model
 from bids_app.results.publishing import Draft
 from bids_app.results.states import text_state
-from bids_app.runtime.progress import track
 from bids_app.settings import Settings
 
 
@@ -54,30 +47,27 @@ class Biotyping:
             where = survey.sources.lesions or survey.root
             return (
                 f"nobody has a lesion mask ({PATTERN}) in {where}. --lesions PATH says"
-                " where they are."
+                f" where they are. {inputs.MAPS_NEED_NO_MASKS}"
             )
-        if survey.participants.path is None:
-            return (
-                f"{survey.root} has no participants.tsv to say who the controls are."
-                " Give it with --participants FILE."
-            )
-        if survey.participants.of(survey.people).controls() is None:
-            return (
-                "the participant table names no controls. Say who they are with"
-                " --controls COLUMN=VALUE."
-            )
-        return None
+        return inputs.lacks_controls(survey)
 
     def plan(self, study: Study, settings: Settings) -> Plan:
         options = settings.part(Options)
-        roster = choose_people(study, options)
+        roster = inputs.choose_people(study, options.biotype_covariates)
+        inputs.refuse_several_sessions(study, roster.patients)
+        unmasked = inputs.without_masks(study, roster.patients)
+        masked = [each.id for each in roster.patients if each.id not in unmasked]
+        inputs.require_lesions(
+            len(masked), options.biotypes, roster.left_out | unmasked
+        )
+        clinical_table(study, options, masked)
         networks = reference_networks(
             study.cohort, options.atlas_dir, required=options.communities == "atlas"
         )
         targets = options.biotype_targets or DEFAULT_TARGETS
         honoured = asdict(options)
         if not any(map(study.participants.has, targets)):
-            del honoured["permutations"]
+            del honoured["permutations"], honoured["clinical"]
         return Plan(
             folder="biotyping",
             run=_Run(
@@ -87,6 +77,7 @@ class Biotyping:
             columns=[
                 *targets,
                 *options.biotype_covariates,
+                *options.clinical,
                 *study.participants.control_columns,
             ],
             other_inputs={
@@ -111,46 +102,45 @@ class _Run:
 
     def write(self, draft: Draft) -> Findings:
         """Write group/biotyping, and each patient's maps."""
-        cohort = self.study.cohort
-        fitted = fit_cohort(self.study, self.roster, self.networks, self.options)
+        cohort, options, root = self.study.cohort, self.options, draft.place.root
+        fitted = fit_cohort(self.study, self.roster, self.networks, options)
         written, facts = self._describe(fitted)
-        written |= self._validate(fitted)
-        tables.GLOSSARY.write(draft.place, written, facts)
-        communities = fitted.model.profiler.norms_.communities
-        maps.write_community_map(
-            cohort, communities, fitted.communities, draft.place.path()
+        validated = validate_targets(self.study, fitted, options)
+        tables.GLOSSARY.write(draft.place, written | validated.tables, facts)
+        model, names = fitted.model, fitted.norms.communities
+        communities, biotypes = (
+            model.profiler.norms_.communities,
+            model.biotyper.biotypes_,
         )
-        maps.write_patient_maps(
-            cohort,
-            fitted.patients,
-            fitted.model.biotyper.biotypes_,
-            draft.place.root,
-            self.label,
-        )
-        metrics = written["metrics"]
-        validated = [
-            text.prediction_sentence(
-                metrics[metrics["target"] == target.column], target.positive
-            )
-            for target in fitted.targets
-        ]
+        maps.write_community_map(cohort, communities, names, draft.place.path())
+        maps.write_lesion_maps(cohort, fitted.profiled, biotypes, root, self.label)
+        maps.write_deviation_maps(cohort, fitted.mapped, root, self.label)
+        frames = inputs.usual_frames(self.roster.controls)
         details = {
-            "Communities": fitted.communities,
-            "ControlFrames": usual_frames(self.roster.controls),
-            "Validation": validated,
+            "Communities": names,
+            "ControlFrames": frames,
+            "Validation": validated.sentences,
+            "Verdicts": validated.verdicts,
             "Training": facts,
         }
-        write_model(draft.place.path(), as_saved(fitted.model, cohort, details))
+        people = [*self.roster.controls, *(each.person for each in fitted.profiled)]
+        write_model(draft.place.path(), as_saved(model, cohort, people, details))
         return Findings(
             title="FCD biotyping",
             sentences=[
                 *text.biotype_sentences(written["biotypes"], facts),
-                *validated,
+                *text.biotypes_and_scanners(written["patches"], fitted.profiled),
+                *text.patient_sentences(fitted.mapped, frames),
+                *text.unmatched_scanners(fitted.mapped, facts["ControlScanners"]),
+                *validated.sentences,
                 *fitted.notes,
             ],
-            table=text.summary_rows(metrics),
+            table=prediction_text.summary_rows(validated.tables["metrics"]),
             left_out=fitted.left_out,
-            methods=text.methods(self.options, facts),
+            methods=text.biotype_methods(options, facts)
+            + prediction_text.methods(
+                fitted.targets, options.clinical, options.permutations
+            ),
             references=text.REFERENCES,
         )
 
@@ -163,22 +153,26 @@ class _Run:
         clusterer = biotyper.clusterer_
         tree = ward_tree(clusterer.patches.distances)
         patches = tables.patch_table(
-            cohort, fitted.patients, fitted.communities, biotyper.biotypes_
+            cohort, fitted.profiled, fitted.norms.communities, biotyper.biotypes_
         )
         overlaps, same_number = stability(clusterer, biotyper.labels_, options.seed)
         of_patches = np.array(
             [
                 patch.community
-                for patient in fitted.patients
+                for patient in fitted.profiled
                 for patch in patient.patches
             ]
         )
         described = {
-            "patients": tables.patient_table(fitted.patients, fitted.left_out),
+            "patients": tables.patient_table(cohort, fitted.mapped, fitted.left_out),
+            "deviations": tables.deviation_table(cohort, fitted.mapped),
             "patches": patches.assign(ward_cluster=cut(tree, len(overlaps))[-1] + 1),
             "profiles": tables.profile_table(patches, clusterer.patches.profiles),
             "communities": tables.community_table(
-                cohort, profiler.norms_.communities, fitted.communities, self.networks
+                cohort,
+                profiler.norms_.communities,
+                fitted.norms.communities,
+                self.networks,
             ),
             "biotypes": (
                 describe_biotypes(clusterer, biotyper.biotypes_).assign(
@@ -186,7 +180,7 @@ class _Run:
                 )
             ),
             "makeup": community_makeup(
-                biotyper.labels_, of_patches, fitted.communities
+                biotyper.labels_, of_patches, fitted.norms.communities
             ),
             "choice": choice_curves(
                 clusterer,
@@ -199,65 +193,17 @@ class _Run:
             ),
         }
         facts = {
-            "Atlas": cohort.atlas_name,
-            "Signature": cohort.signature,
-            "Simulated": self.study.simulated,
-            "Seed": options.seed,
-            "Patients": len(fitted.patients),
-            "Controls": len(self.roster.controls),
-            "AdjustedFor": options.biotype_covariates,
-            "AdjacencyKnown": profiler.adjacency is not None,
-            "NetworkAgreement": fitted.agreement,
+            **fitted.norms.facts,
+            "Patients": len(fitted.profiled),
+            "Clinical": options.clinical,
             "BiotypesAsked": options.biotypes,
             "SpreadP": float(clusterer.spread_p(clusterer.everyone)[0]),
             "SameNumberWhenResampled": same_number,
             "Permutations": options.permutations,
             "PositiveClasses": {
-                target.column: target.positive for target in fitted.targets
+                target.column: target.positive
+                for target in fitted.targets
+                if target.classes
             },
         }
         return described, facts
-
-    def _validate(self, fitted: FittedCohort) -> dict[str, pd.DataFrame]:
-        lesions = [patient.patches for patient in fitted.patients]
-        validator = Validator(
-            fitted.model.biotyper.clusterer_,
-            size_and_place(lesions, self.study.cohort.centroids),
-            permutations=self.options.permutations,
-            seed=self.options.seed,
-            device=self.study.device,
-        )
-        ids = np.array([patient.person.id for patient in fitted.patients])
-        tenfold, fivefold, predictions, nulls = [], [], [], []
-        for target in fitted.targets:
-            ten, five = (
-                validator.validate(
-                    target.labels,
-                    folds,
-                    partial(
-                        track, description=f"Validating {target.column}, {folds}-fold"
-                    ),
-                )
-                for folds in (10, 5)
-            )
-            tenfold.append(ten.metrics.assign(target=target.column))
-            fivefold.append(five.metrics.assign(target=target.column))
-            nulls.append(ten.null.assign(target=target.column))
-            scored = ten.probabilities.index
-            predictions += [
-                tables.predictions(
-                    ids[scored],
-                    target.column,
-                    model,
-                    target.classes,
-                    target.names[scored],
-                    column,
-                )
-                for model, column in ten.probabilities.items()
-            ]
-        return {
-            "metrics": tables.stack(tenfold, ["target", *METRICS]),
-            "metrics_5fold": tables.stack(fivefold, ["target", *METRICS]),
-            "predictions": tables.stack(predictions, tables.PREDICTION_COLUMNS),
-            "permutations": tables.stack(nulls, ["target", *MODELS]),
-        }

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bids_app.analyses.biotyping import inputs
-from bids_app.analyses.biotyping.inputs import Options, Patient, Roster
-from bids_app.analyses.biotyping.text import short_scans
+from bids_app.analyses.biotyping.inputs import NormOptions, Options, Roster
+from bids_app.analyses.biotyping.patients import Patient, examine_patients
+from bids_app.analyses.biotyping.targets import clinical_table, find_targets
 from bids_app.atlases.networks import networks_by_overlap, networks_from_names
 from bids_app.biotyping.communities import name_communities
 from bids_app.biotyping.model import Biotyper, BiotypingModel
@@ -17,61 +19,100 @@ from bids_app.cohort.people import Cohort
 from bids_app.cohort.study import Study
 from bids_app.cohort.targets import Target
 from bids_app.errors import UsageError
+from bids_app.estimators import CovariateEncoder
 from bids_app.runtime.progress import announce
+
+
+class FittedNorms(NamedTuple):
+    profiler: LesionProfiler
+    communities: list[str]  # their names
+    facts: dict[str, Any]  # for the sidecars
 
 
 @dataclass(frozen=True)
 class FittedCohort:
     model: BiotypingModel
-    patients: list[Patient]
+    norms: FittedNorms
+    mapped: list[Patient]
+    profiled: list[Patient]  # those of them who have patches
     targets: list[Target]
+    clinical: np.ndarray
     left_out: dict[str, str]
     notes: list[str]
-    communities: list[str]  # their names
-    agreement: float  # of the communities with the reference networks
+
+
+def fit_controls(
+    study: Study, roster: Roster, networks: np.ndarray | None, options: NormOptions
+) -> FittedNorms:
+    announce(f"Fitting norms on {len(roster.controls)} controls")
+    given, names = (
+        _atlas_communities(networks) if options.communities == "atlas" else (None, [])
+    )
+    profiler = LesionProfiler(
+        _adjacency(study.cohort),
+        given,
+        options.seed,
+        study.device,
+        adjusted=options.biotype_z == "adjusted",
+    )
+    scanners = inputs.scanners(study)
+    sites = [scanners[person.id] for person in roster.controls]
+    profiler.fit(_connectomes(roster), roster.control_covariates, sites)
+    agreement = np.nan
+    if not names:
+        names, agreement = name_communities(profiler.norms_.communities, networks)
+    facts = {
+        "Atlas": study.cohort.atlas_name,
+        "Signature": study.cohort.signature,
+        "Simulated": study.simulated,
+        "Seed": options.seed,
+        "Controls": len(roster.controls),
+        "ControlScanners": sorted(set(sites)),
+        "AdjustedFor": options.biotype_covariates,
+        "AdjustedForPerson": profiler.adjusted,
+        "AdjacencyKnown": profiler.adjacency is not None,
+        "NetworkAgreement": agreement,
+    }
+    return FittedNorms(profiler, names, facts)
 
 
 def fit_cohort(
     study: Study, roster: Roster, networks: np.ndarray | None, options: Options
 ) -> FittedCohort:
-    announce(f"Biotyping: fitting norms on {len(roster.controls)} controls")
-    given, names = (
-        _atlas_communities(networks) if options.communities == "atlas" else (None, [])
+    norms = fit_controls(study, roster, networks, options)
+    mapped, unusable = examine_patients(
+        study, roster.patients, norms.profiler, roster.encoder
     )
-    connectomes = Connectomes([person.runs for person in roster.controls])
-    profiler = LesionProfiler(
-        _adjacency(study.cohort), given, options.seed, study.device
-    )
-    profiler.fit(connectomes, roster.control_covariates)
-    agreement = np.nan
-    if not names:
-        names, agreement = name_communities(profiler.norms_.communities, networks)
-    patients, unprofiled = inputs.profile_patients(
-        study, roster.masked, profiler, roster.encoder
-    )
-    left_out = dict(sorted((roster.left_out | unprofiled).items()))
-    inputs.require_enough(
-        roster.control_covariates, len(patients), options.biotypes, left_out
-    )
-    ids = [patient.person.id for patient in patients]
-    targets, notes = inputs.find_targets(
-        study.participants, ids, options.biotype_targets
-    )
-    notes += short_scans(patients, inputs.usual_frames(roster.controls))
-    announce(
-        f"Biotyping: clustering the lesions of {len(patients)} patients, and sham"
-        " lesions"
-    )
-    lesions = [patient.patches for patient in patients]
+    left_out = roster.left_out | inputs.without_masks(study, roster.patients) | unusable
+    left_out = dict(sorted(left_out.items()))
+    profiled = [patient for patient in mapped if patient.patches]
+    inputs.require_lesions(len(profiled), options.biotypes, left_out)
+    ids = [patient.person.id for patient in profiled]
+    targets, notes = find_targets(study.participants, ids, options.biotype_targets)
+    table = clinical_table(study, options, ids)
+    encoder = CovariateEncoder(standardise=False, drop_first=True).fit(table)
+    clinical = encoder.transform(table)
+    announce(f"Clustering the lesions of {len(ids)} patients, and sham lesions")
+    lesions = [patient.patches for patient in profiled]
     shams = place_shams(
-        profiler, connectomes, roster.control_covariates, lesions, options.seed
+        norms.profiler,
+        _connectomes(roster),
+        roster.control_covariates,
+        lesions,
+        options.seed,
     )
     biotyper = Biotyper(options.biotypes).fit(
-        lesions, shams, {target.column: target.labels for target in targets}
+        lesions,
+        shams,
+        {target.column: target.labels for target in targets},
+        clinical,
+        continuous=[target.column for target in targets if target.continuous],
     )
     biotyper.classes_ = {target.column: np.array(target.classes) for target in targets}
-    model = BiotypingModel(roster.encoder, profiler, biotyper)
-    return FittedCohort(model, patients, targets, left_out, notes, names, agreement)
+    model = BiotypingModel(roster.encoder, norms.profiler, biotyper, encoder)
+    return FittedCohort(
+        model, norms, mapped, profiled, targets, clinical, left_out, notes
+    )
 
 
 def reference_networks(
@@ -91,6 +132,10 @@ def reference_networks(
             " `fcbiotype-atlases DIR` and pass --atlas-dir DIR."
         )
     return networks
+
+
+def _connectomes(roster: Roster) -> Connectomes:
+    return Connectomes([person.runs for person in roster.controls])
 
 
 def _atlas_communities(networks: np.ndarray | None) -> tuple[np.ndarray, list[str]]:

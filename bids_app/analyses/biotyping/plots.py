@@ -13,6 +13,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import dendrogram
 
+from bids_app.analyses.comparing import p_in_words
+from bids_app.biotyping.validation import POOLED
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.cortex import paint_labels
 
@@ -111,27 +113,24 @@ def patches_and_makeup(
 
 def prediction(metrics: pd.DataFrame, null: pd.DataFrame, figure: Figure) -> None:
     left, right = figure.subplots(1, 2)
-    informed = metrics.iloc[0]
-    colours = [PALETTE[0], *["#bbbbbb"] * (len(metrics) - 1)]
-    left.barh(
-        metrics["model"],
-        metrics["accuracy"],
-        xerr=metrics["accuracy_sd"],
-        color=colours,
-    )
-    left.axvline(informed["majority_rate"], color="black", linestyle="--")
-    left.set(xlim=(0, 1), xlabel="accuracy", title=informed["target"])
+    main = metrics.iloc[(metrics["model"] == POOLED).argmax()]
+    score = "auc" if pd.notna(main["auc"]) else "r"
+    colours = np.where(metrics["model"] == main["model"], PALETTE[0], "#bbbbbb")
+    left.barh(metrics["model"], metrics[score], color=colours)
+    chance, lowest = (0.5, 0) if score == "auc" else (0, -1)
+    left.axvline(chance, color="black", linestyle="--")
+    left.set(xlim=(lowest, 1), xlabel=score.replace("auc", "AUC"), title=main["target"])
     left.invert_yaxis()
     if null.empty:
         right.text(0.5, 0.5, "No permutations were run.", ha="center")
         right.axis("off")
         return
-    right.hist(null[informed["model"]], np.linspace(0, 1, 41), color="#bbbbbb")
-    right.axvline(informed["permutation_statistic"], color=PALETTE[0], linewidth=2)
+    right.hist(null[main["model"]].round(6), 40, color="#bbbbbb")
+    right.axvline(main["permutation_statistic"], color=PALETTE[0], linewidth=2)
     right.set(
-        xlabel="balanced accuracy",
+        xlabel="variance predicted" if main["model"] == POOLED else "balanced accuracy",
         ylabel="permutations",
-        title=f"p = {informed['p_permutation']:.3f}",
+        title=p_in_words(main["p_permutation"]),
     )
 
 

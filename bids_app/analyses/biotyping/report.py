@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from bids_app.analyses.biotyping import plots
-from bids_app.analyses.biotyping.text import METRIC_COLUMNS
+from bids_app.analyses.biotyping.prediction_text import metric_rows
+from bids_app.analyses.biotyping.text import POINTER
 from bids_app.io.files import read_sidecar
 from bids_app.io.outputs import check_format_version
 from bids_app.reports.cortex import read_on_cortex
@@ -21,9 +22,9 @@ BIOTYPE_COLUMNS = {
     "n_patches": "Patches",
     "n_patients": "Patients",
     "intra_z": "Intra z",
-    "intra_q_sham": "q against shams",
+    "intra_q_sham": "Intra q",
     "inter_z": "Inter z",
-    "inter_q_sham": "q against shams",
+    "inter_q_sham": "Inter q",
     "stability": "Stability",
 }
 PATCH_COLUMNS = {
@@ -32,7 +33,17 @@ PATCH_COLUMNS = {
     "community": "Community",
     "intra_z": "Intra z",
     "inter_z": "Inter z",
+    "p_fwe": "p against controls",
     "biotype_name": "Biotype",
+}
+DEVIATION_COLUMNS = {
+    "participant_id": "Patient",
+    "parcel": "Least usual parcel",
+    "intra_z": "Intra z",
+    "inter_z": "Inter z",
+    "deviation": "Deviation",
+    "p_fwe": "p over the brain",
+    "diffuse": "Diffuse change",
 }
 
 
@@ -42,13 +53,33 @@ def sections(folder: Path) -> list[Section]:
     made = [
         Section("Lesion biotypes", [*_communities(folder, about), *_biotypes(folder)])
     ]
-    if about["PositiveClasses"]:
-        made.append(Section("Prediction from biotypes", _prediction(folder)))
+    # Results of format 1 have no deviations.
+    if (folder / "deviations.tsv").exists():
+        made.append(deviation_section(folder))
+    if len(read_output(folder, "metrics")):
+        made.append(Section("Prediction from lesions", _prediction(folder)))
     return made
 
 
+def deviation_section(folder: Path) -> Section:
+    deviations = read_output(folder, "deviations").sort_values(
+        "deviation", ascending=False
+    )
+    tops = deviations.drop_duplicates("participant_id").merge(
+        read_output(folder, "patients")
+    )
+    caption = (
+        "Each patient's least usual parcel, found without their mask. Every healthy"
+        " person has one too, and p says how often theirs deviates as far."
+    )
+    return Section(
+        "Deviation maps", [POINTER, _table(tops, DEVIATION_COLUMNS, caption)]
+    )
+
+
 def _table(table: pd.DataFrame, columns: dict[str, str], caption: str) -> TableBlock:
-    return TableBlock(cells(table[list(columns)], list(columns.values())), caption)
+    shown = table.filter(columns)
+    return TableBlock(cells(shown, [columns[name] for name in shown]), caption)
 
 
 def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
@@ -119,17 +150,18 @@ def _prediction(folder: Path) -> Blocks:
     figures = [
         draw(
             partial(plots.prediction, rows, null[null["target"] == target]),
-            f"Prediction of {target}. Left: held-out accuracy, with its SD over repeats"
-            " of 10-fold validation; the dashed line is always answering the commoner"
-            " class. Right: the biotype-informed model with shuffled labels, and with"
-            " the true ones (the line).",
+            f"Prediction of {target}. Left: each model's held-out score in 10-fold"
+            " validation; the dashed line is chance. Right: the highlighted model with"
+            " shuffled labels, and with the true ones (the line).",
             (9, 2.6),
         )
         for target, rows in metrics.groupby("target", sort=False)
     ]
     caption = (
-        "Held-out scores. naive sees each lesion's mean z with no biotypes,"
-        " random-partition has random groups of the biotypes' sizes, and size-place"
-        " sees no connectivity."
+        "Held-out scores. pooled is the recommended predictor, and biotype-informed the"
+        " paper's. clinical sees only the clinical columns, and acquisition only site,"
+        " repetition time, scan length and motion. naive sees each lesion's mean z with"
+        " no biotypes, random-partition has random groups of the biotypes' sizes, and"
+        " size-place sees no connectivity."
     )
-    return [*figures, _table(metrics, METRIC_COLUMNS, caption)]
+    return [*figures, TableBlock(metric_rows(metrics), caption)]

@@ -1,15 +1,28 @@
-"""Saving a biotyping model, and profiling new patients with a saved one."""
+"""Saving a biotyping model, and working up new patients with a saved one."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from bids_app.analyses.biotyping import inputs, maps, tables, text
-from bids_app.biotyping.model import Biotyper, BiotypingModel
-from bids_app.biotyping.validation import INFORMED
+from bids_app.analyses.biotyping import inputs, maps, scoring_text, tables, text
+from bids_app.analyses.biotyping.patients import (
+    Patient,
+    examine_patients,
+    outlying,
+    why_unadjustable,
+)
+from bids_app.biotyping.model import BiotypingModel
+from bids_app.biotyping.profiler import Connectomes, LesionProfiler
+from bids_app.biotyping.regression import Prediction
+from bids_app.biotyping.sites import MIN_SITE_CONTROLS
+from bids_app.biotyping.validation import POOLED
+from bids_app.classification.register import are_registered, register_of
+from bids_app.classification.sample import Scan
 from bids_app.cohort.participants import Participants
-from bids_app.cohort.people import Cohort
+from bids_app.cohort.people import Cohort, Person
 from bids_app.cohort.study import Study
 from bids_app.errors import InputError
 from bids_app.estimators import from_state, to_state
@@ -17,15 +30,19 @@ from bids_app.results.findings import Findings
 from bids_app.results.models import SavedModel, restoring
 from bids_app.results.publishing import Draft
 
+PARTS = ("covariates", "profiler", "biotyper", "clinical")
+TRAINED_ON = "the model was trained on this scan"
+Verdicts = Mapping[tuple[str, str], bool | None]
+
 
 def as_saved(
-    model: BiotypingModel, cohort: Cohort, details: Mapping[str, Any]
+    model: BiotypingModel,
+    cohort: Cohort,
+    trained_on: Sequence[Person],
+    details: Mapping[str, Any],
 ) -> SavedModel:
-    state = {
-        "covariates": to_state(model.covariates),
-        "profiler": to_state(model.profiler),
-        "biotyper": to_state(model.biotyper),
-    }
+    state: dict[str, Any] = {name: to_state(getattr(model, name)) for name in PARTS}
+    state["register"] = register_of(_scans(trained_on))
     return SavedModel("biotyping", cohort.signature, cohort.parcels, state, details)
 
 
@@ -33,98 +50,164 @@ class BiotypingScorer:
     def restore(self, saved: SavedModel, device: str) -> BiotypingModel:
         with restoring(saved.folder):
             return BiotypingModel(
-                **{
-                    name: from_state(state, device)
-                    for name, state in saved.state.items()
-                }
+                *(from_state(saved.state[name], device) for name in PARTS)
             )
 
-    def columns(self, saved: SavedModel) -> Sequence[str]:
+    def columns(self, saved: SavedModel, participants: Participants) -> Sequence[str]:
         model = self.restore(saved, "cpu")
-        return [*model.covariates.levels_, *model.biotyper.classes_]
+        return [
+            *model.covariates.levels_,
+            *model.clinical.levels_,
+            *model.biotyper.classes_,
+            *participants.control_columns,
+        ]
 
     def score(self, study: Study, saved: SavedModel, draft: Draft) -> Findings:
-        """Profile everyone who has a lesion mask."""
-        model = self.restore(saved, study.device)
+        """Map everyone but the controls, and profile everyone who has a mask."""
+        model, cohort = self.restore(saved, study.device), study.cohort
         with restoring(saved.folder):
-            communities, training = (
-                saved.details["Communities"],
-                saved.details["Training"],
-            )
-            control_frames, validated = (
-                saved.details["ControlFrames"],
-                saved.details["Validation"],
-            )
-        masked, left_out = inputs.with_masks(study, list(study.cohort.people))
-        patients, unprofiled = inputs.profile_patients(
-            study, masked, model.profiler, model.covariates
+            details = scoring_text.Details.of(saved.details)
+            is_known = are_registered(_scans(cohort.people), saved.state["register"])
+        known = set(np.array(cohort.ids)[is_known])
+        controls, people = split_controls(study)
+        inputs.refuse_several_sessions(study, people)
+        local_controls = _by_scanner(
+            study, [person for person in controls if person.id not in known], model
         )
-        left_out |= unprofiled
-        if not patients:
+        mapped, left_out = examine_patients(
+            study,
+            people,
+            model.profiler,
+            model.covariates,
+            _recalibrated(study, local_controls, model),
+        )
+        left_out = inputs.without_masks(study, people) | left_out
+        if not mapped:
+            reasons = inputs.list_left_out(left_out) or "Everyone is a control."
             raise InputError(
-                f"Nobody can be biotyped. {inputs.list_left_out(left_out)} Give each"
-                " patient's mask with --lesions DIR."
+                f"Nobody can be compared with the model's norms. {reasons}"
             )
+        mapped = [
+            replace(each, cautions=(*each.cautions, TRAINED_ON))
+            if each.person.id in known
+            else each
+            for each in mapped
+        ]
+        profiled, biotypes = (
+            [each for each in mapped if each.patches],
+            model.biotyper.biotypes_,
+        )
         written = {
-            "patients": tables.patient_table(patients, left_out),
+            "patients": tables.patient_table(cohort, mapped, left_out),
             "patches": tables.patch_table(
-                study.cohort, patients, communities, model.biotyper.biotypes_
+                cohort, profiled, details.communities, biotypes
             ),
-            "predictions": _predict(study.participants, patients, model.biotyper),
-        }
-        positives = {
-            target: str(classes[1])
-            for target, classes in model.biotyper.classes_.items()
+            "deviations": tables.deviation_table(cohort, mapped),
+            "predictions": _predict(study, profiled, model, details.verdicts),
         }
         context = {
             "Notice": text.RESEARCH_ONLY,
             "Model": saved.folder,
-            "PositiveClasses": positives,
+            "PositiveClasses": details.training["PositiveClasses"],
+            "LocalControls": {name: len(own) for name, own in local_controls.items()},
             "Simulated": study.simulated,
         }
         tables.GLOSSARY.write(draft.place, written, context)
-        maps.write_patient_maps(
-            study.cohort,
-            patients,
-            model.biotyper.biotypes_,
-            draft.place.root,
-            prefix="model",
-        )
+        prefix = f"model{draft.place.label or ''}"
+        maps.write_lesion_maps(cohort, profiled, biotypes, draft.place.root, prefix)
+        maps.write_deviation_maps(cohort, mapped, draft.place.root, prefix)
         return Findings(
             title="FCD biotyping with a saved model",
-            sentences=[
-                text.RESEARCH_ONLY,
-                *text.model_sentences(training, validated),
-                *text.short_scans(patients, control_frames),
-            ],
-            table=text.patient_rows(
-                written["patches"], written["predictions"], positives
-            ),
+            sentences=scoring_text.sentences(details, mapped, context["LocalControls"]),
+            table=scoring_text.patient_rows(written, context["PositiveClasses"]),
             left_out=left_out,
-            methods=(
-                f"Lesions were biotyped with a model fitted on {training['Patients']}"
-                " patients, after Hong et al. (2017)."
-            ),
+            methods=scoring_text.methods(details, context["LocalControls"]),
             references=text.REFERENCES[:1],
         )
 
 
+def split_controls(study: Study) -> tuple[list[Person], list[Person]]:
+    """The controls who have no mask, and everyone else."""
+    is_control, controls, others = study.participants.controls(), [], []
+    for person in study.cohort.people:
+        if (
+            is_control is None
+            or not is_control[person.id]
+            or inputs.has_mask(study, person)
+        ):
+            others.append(person)
+        else:
+            controls.append(person)
+    return controls, others
+
+
+def _scans(people: Sequence[Person]) -> list[Scan]:
+    return [Scan(person.runs) for person in people]
+
+
+def _by_scanner(
+    study: Study, controls: Sequence[Person], model: BiotypingModel
+) -> dict[str, list[Person]]:
+    """The controls whose covariates the model can use."""
+    encoder, scanners = model.covariates, inputs.scanners(study)
+    table = inputs.covariate_table(study, list(encoder.levels_), encoder)
+    groups: dict[str, list[Person]] = {}
+    for person in controls:
+        if not why_unadjustable(table.loc[[person.id]], encoder):
+            groups.setdefault(scanners[person.id], []).append(person)
+    return groups
+
+
+def _recalibrated(
+    study: Study, controls: Mapping[str, list[Person]], model: BiotypingModel
+) -> dict[str, LesionProfiler]:
+    encoder = model.covariates
+    table = inputs.covariate_table(study, list(encoder.levels_), encoder)
+    return {
+        scanner: model.profiler.recalibrated(
+            Connectomes([person.runs for person in people]),
+            encoder.transform(table.loc[[person.id for person in people]]),
+            scanner,
+        )
+        for scanner, people in controls.items()
+        if len(people) >= MIN_SITE_CONTROLS
+    }
+
+
 def _predict(
-    participants: Participants, patients: Sequence[inputs.Patient], biotyper: Biotyper
+    study: Study, patients: Sequence[Patient], model: BiotypingModel, verdicts: Verdicts
 ) -> pd.DataFrame:
-    ids, lesions = (
-        [patient.person.id for patient in patients],
-        [patient.patches for patient in patients],
-    )
-    predicted = []
-    for target, classes in biotyper.classes_.items():
-        known = (
-            participants.labels(target)[ids].to_numpy()
-            if participants.has(target)
-            else None
+    """No class or value is predicted where there is a reason not to trust it."""
+    ids = [patient.person.id for patient in patients]
+    lesions, biotyper = [patient.patches for patient in patients], model.biotyper
+    table = inputs.covariate_table(study, list(model.clinical.levels_), model.clinical)
+    clinical, predicted = model.clinical.transform(table.loc[ids]), []
+    for (target, name), has_passed in verdicts.items() if patients else ():
+        cautions = [list(patient.cautions) for patient in patients]
+        if name == POOLED:
+            found = biotyper.predict_pooled(lesions, target, clinical)
+            far = biotyper.regressions_[target].outlying(clinical)
+            gaps = model.clinical.unknown(table.loc[ids])
+            for own, is_far, (_, lacks) in zip(
+                cautions, far, gaps.iterrows(), strict=True
+            ):
+                own += outlying(model.clinical, is_far)
+                own += [f"{each} is missing or unknown" for each in lacks.index[lacks]]
+        else:
+            chances = biotyper.predict_proba(lesions, target)
+            outputs = np.column_stack([1 - chances, chances])
+            found = Prediction(outputs, outputs * np.nan)
+        participants, classes = study.participants, biotyper.classes_[target].tolist()
+        labels = (
+            participants.labels(target)[ids].array if participants.has(target) else None
         )
-        chances = biotyper.predict_proba(lesions, target)
+        rows = tables.predictions(ids, target, name, classes, labels, found)
+        is_withheld = np.array([bool(own) or has_passed is False for own in cautions])
+        verdict = [] if has_passed else [scoring_text.UNVALIDATED]
         predicted.append(
-            tables.predictions(ids, target, INFORMED, classes.tolist(), known, chances)
+            rows.assign(
+                predicted=rows["predicted"].mask(is_withheld),
+                caution=["; ".join([*verdict, *own]) or None for own in cautions],
+            )
         )
-    return tables.stack(predicted, tables.PREDICTION_COLUMNS)
+    return tables.stack(predicted, [*tables.PREDICTION_COLUMNS, "caution"])

@@ -1,4 +1,4 @@
-"""Biotyping's results and methods in words."""
+"""Biotypes and deviations, and their methods, in words."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,41 +6,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_app.analyses.biotyping.inputs import Options, Patient, usual_frames
-from bids_app.biotyping import validation
+from bids_app.analyses.biotyping.inputs import NormOptions, Options
+from bids_app.analyses.biotyping.patients import Patient
+from bids_app.analyses.comparing import ALPHA, p_in_words
+from bids_app.biotyping.biotypes import PATIENTS_PER_BIOTYPE
 from bids_app.biotyping.clustering import SHAM_ALPHA
 from bids_app.biotyping.shams import N_COHORTS
-from bids_app.biotyping.validation import INFORMED, NAIVE
-from bids_app.reports.tables import cells
+from bids_app.evaluation.association import site_association
 from bids_app.runtime.wording import abridged_list, counted
 
-ALPHA = 0.05
 STABLE = 0.75
-# z-scores widen with the noise of a short scan, so a patient's should be about as long
-# as the controls'.
+# A short scan is noisier, so a lesion stands out less in it.
 SHORT_SCAN = 0.6
 RESEARCH_ONLY = (
     "This is research output, not a diagnosis, and must not guide treatment."
 )
-SUMMARY_COLUMNS = [
-    "target",
-    "model",
-    "accuracy",
-    "balanced_accuracy",
-    "auc",
-    "p_permutation",
-]
-METRIC_COLUMNS = {
-    "target": "Target",
-    "model": "Model",
-    "accuracy": "Accuracy",
-    "majority_rate": "Majority rate",
-    "balanced_accuracy": "Balanced accuracy",
-    "auc": "AUC",
-    "p_permutation": "p against chance",
-    "p_gain": "p against informed",
-    "fivefold": "5-fold accuracy",
-}
+POINTER = (
+    "A deviation map is a research pointer for MRI-negative patients. It does not"
+    " locate a lesion or a seizure focus."
+)
+ELSEWHERE = (
+    "Without controls from their own scanner, about 1 in 10 healthy people shows a"
+    " family-wise deviation, and not 1 in 20."
+)
+WITHIN_RANGE = "within the control range"
 REFERENCES = [
     (
         "Hong S-J et al. (2017). Connectome-based pattern learning predicts histology"
@@ -53,27 +42,6 @@ REFERENCES = [
         " Neurophysiology 106, 1125-1165."
     ),
 ]
-
-
-def summary_rows(metrics: pd.DataFrame) -> list[list[str]]:
-    if metrics.empty:
-        return []
-    return cells(
-        metrics[SUMMARY_COLUMNS], [METRIC_COLUMNS[name] for name in SUMMARY_COLUMNS]
-    )
-
-
-def short_scans(patients: Sequence[Patient], control_frames: float) -> list[str]:
-    short = [
-        each.person.id
-        for each in patients
-        if usual_frames([each.person]) < SHORT_SCAN * control_frames
-    ]
-    note = (
-        f"Far fewer frames than the controls' {control_frames:.0f} make z-scores"
-        f" noisier for {abridged_list(short)}."
-    )
-    return [note] if short else []
 
 
 def biotype_sentences(biotypes: pd.DataFrame, facts: Mapping[str, Any]) -> list[str]:
@@ -101,7 +69,7 @@ def biotype_sentences(biotypes: pd.DataFrame, facts: Mapping[str, Any]) -> list[
         ),
         (
             f"The patches differ among themselves {differ} than sham lesions placed in"
-            f" controls do (p = {facts['SpreadP']:.3f})."
+            f" controls do ({p_in_words(facts['SpreadP'])})."
         ),
     ]
     if like_shams := list(
@@ -127,62 +95,72 @@ def biotype_sentences(biotypes: pd.DataFrame, facts: Mapping[str, Any]) -> list[
     return sentences
 
 
-def prediction_sentence(metrics: pd.DataFrame, positive: str) -> str:
-    """One target's rows of metrics.tsv in a sentence."""
-    informed, naive = (
-        metrics.set_index("model").loc[model] for model in (INFORMED, NAIVE)
+def biotypes_and_scanners(
+    patches: pd.DataFrame, patients: Sequence[Patient]
+) -> list[str]:
+    main = patches.groupby("participant_id", sort=False)["biotype"].agg(
+        lambda own: own.mode()[0]
     )
-    p = informed["p_permutation"]
-    chance = (
-        "not tested against chance"
-        if np.isnan(p)
-        else f"{'' if p <= ALPHA else 'not '}above chance, p = {p:.3f}"
+    scanners = np.array([patient.scanner for patient in patients])
+    p = site_association(main.to_numpy(), scanners)[1]
+    sentence = (
+        f"The biotypes follow site or repetition time ({p_in_words(p)}), so they may be"
+        " due to the scanners and not to the lesions."
     )
-    verdict = "does not differ clearly from"
-    if naive["p_gain"] <= ALPHA:
-        verdict = "beats" if naive["informed_gain"] > 0 else "is worse than"
-    return (
-        f"Biotypes predicted {informed['target']} (positive class {positive}) in"
-        f" {informed['n']} held-out patients with {informed['accuracy']:.0%} accuracy"
-        f" ({chance}; always answering the commoner class gives"
-        f" {informed['majority_rate']:.0%}). That {verdict} the naive model's"
-        f" {naive['accuracy']:.0%} (p = {naive['p_gain']:.3f})."
-    )
+    return [sentence] * int(p <= ALPHA)
 
 
-def model_sentences(training: Mapping[str, Any], validated: Sequence[str]) -> list[str]:
-    """Where a saved model comes from, and how well it did there."""
-    people = f"{training['Patients']} patients and {training['Controls']} controls"
-    return [
-        (
-            "The model was fitted on"
-            f" {people}{', all simulated' if training['Simulated'] else ''}. Its norms"
-            " hold only for scans made like those controls', on the same scanner."
-        ),
-        *(f"In that cohort: {sentence}" for sentence in validated),
-    ]
-
-
-def patient_rows(
-    patches: pd.DataFrame, predictions: pd.DataFrame, positives: Mapping[str, str]
-) -> list[list[str]]:
-    """Each scored patient's biotypes and probabilities."""
-    table = (
-        patches.groupby("participant_id")["biotype_name"]
-        .unique()
-        .map("; ".join)
-        .to_frame("biotypes")
-    )
-    for target, positive in positives.items():
-        of_target = predictions[predictions["target"] == target].set_index(
-            "participant_id"
+def patient_sentences(patients: Sequence[Patient], control_frames: float) -> list[str]:
+    """Who stands out from the controls, and whose results need care."""
+    sentences = []
+    tested = [each for each in patients if each.is_tested]
+    if profiled := [each for each in tested if each.patches]:
+        usual = [each.person.id for each in profiled if each.within_range.all()]
+        sentences.append(
+            f"An abnormal patch was found in {len(profiled) - len(usual)} of"
+            f" {counted(len(profiled), 'lesion')}."
+            + f" Within the control range: {abridged_list(usual)}."
+            * bool(usual)
         )
-        table[f"P({target} = {positive})"] = of_target["probability"]
-    return cells(table.reset_index())
+    if tested:
+        found = [each.person.id for each in tested if (each.map.p_fwe <= ALPHA).any()]
+        sentences.append(
+            f"In {len(found)} of {counted(len(tested), 'patient')}, some parcel of the"
+            " whole brain deviates further than in 95% of healthy people"
+            + f" ({abridged_list(found)})" * bool(found)
+            + "."
+        )
+    sentences.append(POINTER)
+    for caution in dict.fromkeys(each for one in patients for each in one.cautions):
+        names = abridged_list(
+            one.person.id for one in patients if caution in one.cautions
+        )
+        sentences.append(f"Read {names} with care: {caution}.")
+    if short := [
+        each.person.id
+        for each in patients
+        if 0 < each.person.frames < SHORT_SCAN * control_frames
+    ]:
+        sentences.append(
+            f"With far fewer frames than the controls' {control_frames:.0f}, a lesion"
+            f" stands out less in {abridged_list(short)}."
+        )
+    return sentences
 
 
-def methods(options: Options, facts: Mapping[str, Any]) -> str:
-    """The paragraph for logs/CITATION.md."""
+def unmatched_scanners(
+    patients: Sequence[Patient], scanners: Sequence[str]
+) -> list[str]:
+    unmatched = [each for each in patients if each.scanner not in scanners]
+    sentence = (
+        f"No control shares the site and repetition time of"
+        f" {abridged_list(each.person.id for each in unmatched)}. {ELSEWHERE}"
+    )
+    return [sentence] * bool(unmatched)
+
+
+def norm_methods(options: NormOptions, facts: Mapping[str, Any]) -> str:
+    """For logs/CITATION.md."""
     communities = (
         "Communities were the atlas's networks."
         if options.communities == "atlas"
@@ -191,42 +169,45 @@ def methods(options: Options, facts: Mapping[str, Any]) -> str:
             " connectivity profiles with a von Mises-Fisher mixture (Yeo et al. 2011)."
         )
     )
-    adjusted = (
-        f", adjusted for {', '.join(options.biotype_covariates)}"
-        if options.biotype_covariates
-        else ""
+    columns = ", ".join(options.biotype_covariates)
+    adjusted = f", adjusted for {columns}" if columns else ""
+    personal = (
+        " Each person's mean connectivity was a covariate, and each site and repetition"
+        " time with 5 or more controls had an empirical Bayes offset. The z-scores were"
+        " then centred on the rest of the person's own community, and scaled by their"
+        " scatter over the person's parcels."
     )
+    return (
+        f"{communities} Fisher-z connectivity on the {facts['Atlas']} atlas was"
+        f" z-scored against {facts['Controls']}"
+        f" controls{adjusted}.{personal * facts['AdjustedForPerson']}"
+        " A parcel's deviation was the Mahalanobis length of its mean intra- and"
+        " inter-community z. P-values came from a generalised Pareto tail fitted to"
+        " the deviations of each control against the others, and were corrected for"
+        " the effective number of parcels."
+    )
+
+
+def biotype_methods(options: Options, facts: Mapping[str, Any]) -> str:
     number = (
         f"The number of biotypes was fixed at {options.biotypes}."
         if options.biotypes
         else (
-            "The number of biotypes was chosen by penalised likelihood, and was one"
-            f" unless the patches varied more than those of {N_COHORTS} cohorts of sham"
-            " lesions placed in controls."
+            "The number of biotypes was chosen by penalised likelihood, with"
+            f" {PATIENTS_PER_BIOTYPE} or more patients in each, and was one unless the"
+            f" patches varied more than those of {N_COHORTS} cohorts of sham lesions"
+            " placed in controls."
         )
     )
-    text = (
-        f"Lesions of {facts['Patients']} patients were biotyped on the {facts['Atlas']}"
-        f" atlas, after Hong et al. (2017). {communities} Parcels of which a lesion"
-        " covered 10% or more were merged into patches where they were"
-        f" {'adjacent, ' if facts['AdjacencyKnown'] else ''}of one community and alike."
-        f" Each patch's Fisher-z connectivity was z-scored against {facts['Controls']}"
-        f" controls{adjusted}, split into intra- and inter-community halves, sorted,"
+    return (
+        f"Lesions of {facts['Patients']} patients were biotyped after Hong et al."
+        f" (2017). {norm_methods(options, facts)} Parcels of which a lesion covered 10%"
+        " or more were merged into patches where they were"
+        f" {'adjacent, ' * facts['AdjacencyKnown']}of one community and alike. A patch"
+        " was abnormal at p < 0.05, corrected for the patches of its lesion. Its"
+        " z-scores were split into intra- and inter-community halves, sorted,"
         " resampled to 128 quantiles and coded at |z| >= 1. Ward's clusters of the"
         " banded dynamic-time-warping distances were refined by a Gaussian mixture on"
-        f" mean intra- and inter-community z. {number}"
-    )
-    if not facts["PositiveClasses"]:
-        return text
-    tested = (
-        f" Balanced accuracy over {validation.PERMUTATION_REPEATS} repeats was tested"
-        f" against {options.permutations} permutations of the patients' labels."
-    )
-    return (
-        f"{text} One AdaBoost classifier a biotype (20 stumps, leaves of 5 or more)"
-        f" predicted {' and '.join(facts['PositiveClasses'])}, with probabilities"
-        " averaged over each patient's patches. It was compared with naive,"
-        " random-partition and lesion size-and-place models in 10- and 5-fold"
-        f" cross-validation by patient, repeated {validation.REPEATS} times, with the"
-        " clustering refitted in every fold." + (tested if options.permutations else "")
+        " mean intra- and inter-community z, in which the patches of a lesion tend to"
+        f" share a biotype. {number}"
     )

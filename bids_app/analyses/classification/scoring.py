@@ -60,7 +60,7 @@ class ClassificationScorer:
         with restoring(saved.folder):
             return from_state(saved.state, device)
 
-    def columns(self, saved: SavedModel) -> Sequence[str]:
+    def columns(self, saved: SavedModel, participants: Participants) -> Sequence[str]:
         with restoring(saved.folder):
             details = saved.details
             return [
