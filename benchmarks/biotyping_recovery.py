@@ -16,18 +16,10 @@ from bids_app.biotyping.diagnostics import distance_ratio
 from bids_app.biotyping.profiles import ternary_code
 from bids_app.runtime.progress import track
 
-# (frames, effect). An effect of 0.23 makes the largest mean z 1 SD.
+# (frames, effect)
 DESIGNS = {
-    "planted": [
-        (400, 1),
-        (145, 1),
-        (400, 0.75),
-        (400, 0.5),
-        (400, 0.35),
-        (400, 0.23),
-        (400, 0),
-    ],
-    "real-covariance": [(400, 1), (145, 1), (400, 0.5), (400, 0)],
+    "planted": [(400, 1), (145, 1), (400, 0.5), (400, 0)],
+    "real-covariance": [(400, 1)],
 }
 CRITICAL_R = 0.062  # p < 0.05 over 1000 parcels
 

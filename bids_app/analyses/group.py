@@ -103,7 +103,6 @@ def _redraw(settings: Settings) -> int:
     if resume_output(settings.output_dir, settings.call):
         check_in_place(settings.output_dir, settings.bids_dir)
     draw_group_page(settings.output_dir)
-    update_pages(settings.output_dir, reports=False)
     notes = describe_outdated(group_results(settings.output_dir))
     notes += describe_unused(settings.call.unused(["reports_only"]))
     print("\n".join([*notes, f"Redrew {settings.output_dir / 'group.html'}"]))
@@ -157,7 +156,7 @@ def _score(settings: Settings, root: Path) -> Tally:
     place = Place(settings.output_dir, settings.labelled(f"group/scores/{model.kind}"))
     tally.tasks[model.kind] = scoring.task(study, survey, place, settings.call)
     columns = tally.tasks[model.kind].plan.columns
-    tally.describe_table(columns, model.details.get("Target"))
+    tally.describe_table(columns, [model.details.get("Target")])
     tally.findings[model.kind] = tally.tasks[model.kind].carry_out()
     return tally
 
@@ -170,7 +169,7 @@ def _analyse(settings: Settings, root: Path, analyses: Mapping[str, Analysis]) -
     tally = _plan(settings, survey, analyses, device)
     numbers = [*settings.covariates, *settings.adjust, *settings.biotype_covariates]
     numbers += settings.clinical
-    tally.describe_table(numbers, settings.target)
+    tally.describe_table(numbers, [settings.target, *settings.biotype_targets])
     if tally.tasks:
         claim_output(settings.output_dir, root, settings.call)
     for name, task in tally.tasks.items():

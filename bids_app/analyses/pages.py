@@ -6,16 +6,18 @@ from bids_app.analyses.catalogue import ANALYSES
 from bids_app.cohort.currency import group_results
 from bids_app.errors import InputError
 from bids_app.reports.citation import write_citation
-from bids_app.reports.group import write_group_page
 
 
 def draw_group_page(output_dir: Path) -> None:
+    from bids_app.reports.group import write_group_page  # matplotlib is slow to import
+
     results = group_results(output_dir)
     if not results:
         raise InputError(
             f"{output_dir} has no group outputs to draw. Run the group level without"
             " --reports-only first."
         )
+    write_citation(output_dir)
     write_group_page(
         output_dir,
         results,

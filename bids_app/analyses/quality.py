@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bids_app.analyses.demographics import DESCRIBED, write_demographics
+from bids_app.analyses.outliers import describe_connectomes, outlying_measures
 from bids_app.analyses.tally import Tally
 from bids_app.cohort.participants import DIAGNOSIS_COLUMNS
 from bids_app.cohort.people import Cohort
@@ -31,6 +32,9 @@ COLUMNS = {
     "frames": "Their frames",
     "mean_fd": "Their mean framewise displacement in mm, weighted by frames",
     "repetition_time": "Their mean repetition time in seconds",
+    "mean_connectivity": "The mean Fisher z among evenly spaced parcels",
+    "typicality": "The correlation of those connections with the cohort's mean",
+    "outlier": "The measures in which the person is far from the others who were used",
 }
 
 
@@ -70,6 +74,8 @@ def publish_quality(tally: Tally, settings: Settings) -> Path:
     with publishing(place, record) as draft:
         folder = draft.place.path()
         people = _people_table(tally, target)
+        people = people.join(describe_connectomes(study.cohort), on="participant_id")
+        people["outlier"] = outlying_measures(people)
         write_table(folder / "qc.tsv", people, sidecar, COLUMNS)
         used = set(people.participant_id[people.used == "yes"])
         if name in tally.findings:
@@ -155,6 +161,9 @@ def _write_motion_correlations(path: Path, cohort: Cohort) -> None:
         "parcel_b": parcels[second],
         "r": motion_correlations(connectomes, motion),
     }
+    if cohort.centroids is not None:
+        places = cohort.centroids[::step]
+        columns["distance"] = np.linalg.norm(places[first] - places[second], axis=1)
     sidecar = {
         "Description": (
             "Across people, the correlation of each connection's Fisher z with mean"
@@ -164,4 +173,4 @@ def _write_motion_correlations(path: Path, cohort: Cohort) -> None:
         "Atlas": cohort.atlas_name,
         "People": len(people),
     }
-    write_table(path, columns, sidecar)
+    write_table(path, columns, sidecar, {"distance": "Between the parcels, in mm"})

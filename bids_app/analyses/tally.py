@@ -51,16 +51,21 @@ class Tally:
                 f" {parcels_dropped_as} are dropped: {abridged_list(dropped)}."
             )
 
-    def describe_table(self, numbers: Sequence[str], target: str | None) -> None:
+    def describe_table(
+        self, numbers: Sequence[str], targets: Sequence[str | None]
+    ) -> None:
         """Say how the columns that the tasks read were understood, before the long
         work.
         """
         participants = self.survey.participants.of(self.survey.people)
         planned = [name for task in self.tasks.values() for name in task.plan.columns]
         columns = [*planned, *participants.general_columns]
-        numbers = [name for name in numbers if name != target]
-        if target and participants.has(target) and is_continuous(participants, target):
-            numbers.append(target)
+        numbers = [name for name in numbers if name not in targets]
+        numbers += [
+            name
+            for name in filter(None, targets)
+            if participants.has(name) and is_continuous(participants, name)
+        ]
         numbers += [rule.column for rule in participants.options.where]
         self.table = describe_table(
             participants, columns, [*numbers, *MOTION_COLUMNS, *TIME_COLUMNS]

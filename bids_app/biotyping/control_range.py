@@ -16,6 +16,7 @@ DIFFUSE_ALPHA = 0.01
 # all parcels, and a new site's whole-brain measures to their spread at home.
 _POOLING = 15.0
 _TAIL_SHARE = 0.2
+_LEAST_TAIL = 1.4
 _MATCHED_SHARE = 0.01  # of parcels, at whose deviation a new site is compared
 
 
@@ -49,7 +50,7 @@ class ControlRange:
         start = np.quantile(values, 1 - _TAIL_SHARE)
         shape, _, scale = stats.genpareto.fit(values[values > start] - start, floc=0)
         # Covariances from few controls leave at least this heavy a tail.
-        tail = np.array([start, max(shape, 2 / (count + _POOLING)), scale])
+        tail = np.array([start, max(shape, _LEAST_TAIL / count), scale])
         covariances = totals / counts
         scores = np.nan_to_num(means / np.sqrt(covariances[:, ::2]))
         scores = scores.swapaxes(0, 1).reshape(len(covariances), -1)
@@ -70,8 +71,7 @@ class ControlRange:
 
         So few can show that the range is wider there, and not that it is narrower.
         """
-        start, shape, scale = self.tail
-        usual = stats.genpareto.isf(_MATCHED_SHARE / _TAIL_SHARE, shape, start, scale)
+        usual = self._square_beyond(_MATCHED_SHARE)
         local = np.nanquantile(self.deviations(means) ** 2, 1 - _MATCHED_SHARE)
         count = len(means)
         variances = _POOLING * self.whole_sd**2 + count * whole_brains.var(axis=0)
@@ -85,6 +85,14 @@ class ControlRange:
 
     def deviations(self, means: np.ndarray) -> np.ndarray:
         return np.sqrt(_squared_lengths(means, self.covariances))
+
+    def outline(self) -> np.ndarray:
+        """Points x 2: the ellipse that holds 95% of controls, at a typical parcel."""
+        xx, xy, yy = self.covariances.mean(axis=0)
+        angles = np.linspace(0, 2 * np.pi, 48, endpoint=False)
+        circle = np.column_stack([np.cos(angles), np.sin(angles)])
+        root = np.linalg.cholesky([[xx, xy], [xy, yy]])
+        return np.sqrt(self._square_beyond(ALPHA)) * circle @ root.T
 
     def p_fwe(self, deviations: np.ndarray) -> np.ndarray:
         """How often a control has such a deviation in any parcel."""
@@ -105,6 +113,10 @@ class ControlRange:
         t = np.abs(whole_brain - self.whole_mean) / self.whole_sd.clip(min=1e-6)
         p = 2 * stats.t.sf(t.max(), self.controls - 1)
         return float(min(1, p * len(t)))
+
+    def _square_beyond(self, share: float) -> float:
+        start, shape, scale = self.tail
+        return float(stats.genpareto.isf(share / _TAIL_SHARE, shape, start, scale))
 
 
 def _squared_lengths(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:

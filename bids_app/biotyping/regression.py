@@ -88,11 +88,7 @@ class Regression(NamedTuple):
 
     def outputs(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         """People x sets x columns."""
-        outputs, classes = self._untempered(blocks), self.target_means.shape[1]
-        if classes == 1:
-            return outputs
-        # Laplace's rule: n people cannot show that an exception is rarer than one in n.
-        return (self.people * outputs + 1) / (self.people + classes)
+        return self._tempered(self._untempered(blocks))
 
     def predict(self, blocks: Sequence[np.ndarray]) -> Prediction:
         """For the first set of targets."""
@@ -107,7 +103,8 @@ class Regression(NamedTuple):
         share = self._class_shares[0, -1]
         errors = np.sqrt(variances / (share * (1 - share))) / max(noise, _LEAST_NOISE)
         logits = special.logit(self._untempered(blocks)[:, 0, -1:])
-        ends = np.hstack([special.expit(logits + reach * errors), outputs[:, -1:]])
+        ends = special.expit(logits + reach * errors)
+        ends = np.hstack([ends, self._tempered(ends)])
         return Prediction(
             outputs, np.column_stack([ends.min(axis=1), ends.max(axis=1)])
         )
@@ -119,6 +116,17 @@ class Regression(NamedTuple):
         own = slice(len(self.centres) - last_block.shape[1], None)
         scores = _standardised(last_block, self.centres[own], self.spreads[own])
         return np.abs(scores) >= LIMIT
+
+    def _tempered(self, outputs: np.ndarray) -> np.ndarray:
+        """Laplace's rule: n people cannot show that an exception is rarer than 1 in
+        n.
+        """
+        classes = self.target_means.shape[1]
+        return (
+            outputs
+            if classes == 1
+            else (self.people * outputs + 1) / (self.people + classes)
+        )
 
     def _untempered(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         scores = _standardised(np.hstack(blocks), self.centres, self.spreads)

@@ -32,11 +32,13 @@ _STEPS_AN_EPOCH = 4
 _GRAPH_PEOPLE = 200  # more would take longer, and barely move the mean
 _GRAPH_TRUST = 0.9
 _HALVING_NOISE = 0.08  # parcels a frame, at which that trust is halved
+# With fewer, the batches repeat the same people and the filter comes to fit them.
+_PEOPLE_FOR_FULL_RATE = 100
 _TEMPERATURE = 2.0
 # Log amplitudes that vary less than this are rounding: the series were standardised
 # before they got here.
 _MIN_AMPLITUDE_SD = 0.05
-_TYPICAL = ("amplitude_mean", "amplitude_sd", "centre")
+_TYPICAL = ("amplitude_mean", "amplitude_sd", "centre", "length", "evenness")
 
 
 class FilterNetwork(nn.Module):
@@ -103,7 +105,8 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
     batch : int, default=16
         People in a batch.
     rate : float, default=0.3
-        The first learning rate. With 0, the encoder stays untrained.
+        The first learning rate, which is lower under 100 people. With 0, the encoder
+        stays untrained.
     """
 
     needs_frames = False
@@ -144,6 +147,11 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
                 self._train(sample)
         embedding = self._encode(sample)
         self.centre_ = centre(embedding)
+        edges = torch.as_tensor(embedding[:, : -sample.parcels])
+        self.length_ = float(edges.norm(dim=1).median().clamp(min=1e-9))
+        # The centre holds each training person's noise. Scaling people one by one would
+        # pass that on unevenly, which leave-one-out scores mistake for signal.
+        self.evenness_ = 1 / (1 + (sample.parcels / len(sample)) ** 2)
         return self._balanced(embedding)
 
     def transform(self, X: Sample) -> NDArray[np.float32]:
@@ -163,9 +171,8 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
         return {**typical, "network": self.network_}
 
     def restore(self, fitted: Mapping[str, Any]) -> None:
-        self.amplitude_mean_, self.amplitude_sd_, self.centre_ = (
-            fitted[name] for name in _TYPICAL
-        )
+        for name in _TYPICAL:
+            setattr(self, f"{name}_", fitted[name])
         network = FilterNetwork(len(self.amplitude_mean_))
         self.network_ = with_weights(network, fitted["network"], self.device)
 
@@ -198,6 +205,7 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
         steps = self.epochs * _STEPS_AN_EPOCH
         shortest = min(scan.frames for scan in sample.scans)
         length = max(2, min(_MAX_WINDOW, shortest // 2))
+        rate = self.rate * min(1, len(sample) / _PEOPLE_FOR_FULL_RATE) ** 2
         optimiser = Adam(list(network.parameters()))
         for step in range(steps):
             people = rng.choice(len(sample), min(self.batch, len(sample)), False)
@@ -210,7 +218,7 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
             similarity = _cosines(edges) + self.node_weight**2 * _cosines(nodes)
             # In units of its own spread, or the loss would reward only a sharper scale.
             loss = matching_loss(similarity / (_TEMPERATURE * _spread(similarity)))
-            optimiser.step(loss, self.rate * (1 - step / steps))
+            optimiser.step(loss, rate * (1 - step / steps))
 
     def _pairs(
         self, scans: Sequence[Scan], length: int, rng: np.random.Generator
@@ -259,11 +267,12 @@ class FilterEncoder(TransformerMixin, Savable, saved_as="filter-encoder"):
         return series
 
     def _balanced(self, embedding: NDArray) -> NDArray[np.float32]:
-        """Edges of length 1 and nodes of length `node_weight`, in place."""
+        """Edges of a length near 1 and nodes of length `node_weight`, in place."""
         edges, nodes = torch.as_tensor(embedding).tensor_split(
             [-len(self.amplitude_mean_)], dim=1
         )
-        edges /= edges.norm(dim=1, keepdim=True).clamp(min=1e-9)
+        lengths = edges.norm(dim=1, keepdim=True).clamp(min=1e-9) / self.length_
+        edges /= self.length_ * lengths**self.evenness_
         # Standardised series have no amplitudes, and their rounding must stay small.
         nodes *= self.node_weight / nodes.norm(dim=1, keepdim=True).clamp(min=1)
         return embedding

@@ -12,6 +12,8 @@ from bids_app.cli.values import absolute_path, bounded, device_name
 from bids_app.errors import UsageError
 from bids_app.runtime.progress import announce
 
+GROUP_OPTIONS = ("--covariates", "age", "sex", "--clinical", "resection")
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
@@ -76,7 +78,7 @@ def _demo(given: argparse.Namespace) -> int:
     from bids_app.results.places import Place
     from bids_app.results.publishing import publishing
     from bids_app.results.records import Record
-    from bids_app.simulation.fmriprep import write_simulated_fmriprep
+    from bids_app.simulation.fmriprep import PLANTED, write_simulated_fmriprep
 
     source, out = given.folder / "fmriprep", given.folder / "out"
     _refuse_real_data([source, out])
@@ -97,7 +99,7 @@ def _demo(given: argparse.Namespace) -> int:
         return 0
     for level in (
         ["participant"],
-        ["group", "--covariates", "age", "sex", "--device", given.device],
+        ["group", *GROUP_OPTIONS, "--device", given.device],
     ):
         call = [str(source), str(out), *level]
         announce(f"\n$ fcbiotype {shlex.join(call)}")
@@ -105,7 +107,8 @@ def _demo(given: argparse.Namespace) -> int:
             [sys.executable, "-m", "bids_app", *call], check=False
         ).returncode:
             return status
-    print(f"All of this is simulated. What was planted is in {source / 'truth'}")
+    print(f"\nAll of this is simulated. What was planted (see {source / 'truth'}):")
+    print("\n".join(f"- {line}" for line in PLANTED))
     return 0
 
 

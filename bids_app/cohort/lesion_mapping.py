@@ -19,6 +19,7 @@ from bids_app.cohort.lesion_names import space_of
 from bids_app.cohort.lesion_values import lesion_in
 from bids_app.errors import InputError
 from bids_app.io.files import reading
+from bids_app.io.fmriprep import VOLUME_EXTENSIONS
 from bids_app.io.geometry import FSAVERAGE_VERTICES, HEMISPHERES, Geometry, Grid, Mesh
 from bids_app.io.images import CIFTI_EXTENSIONS, open_cifti, read_gifti, read_volume
 from bids_app.io.names import BidsFile, Entities, template_of
@@ -69,6 +70,34 @@ def map_lesion(sources: LesionSources, run: Entities, atlas: Atlas) -> Lesion:
             " else 0."
         )
     return lesion
+
+
+def drawn_on_scan(
+    sources: LesionSources, run: Entities, space: str
+) -> tuple[tuple[np.ndarray, Grid], Path] | None:
+    """The person's first mask as they gave it, and their own scan in its space. None if
+    it is no volume, or there is no such scan.
+    """
+    mask = sources.for_run(run.get("ses"), space)[0]
+    if (
+        not mask.extension.endswith(VOLUME_EXTENSIONS)
+        or mask.extension in CIFTI_EXTENSIONS
+    ):
+        return None
+    if space_of(mask) == "T1w":
+        origin = origin_of(mask, sources.anatomy, trusts_affines=sources.trusts_affines)
+        scans = [origin.scan]
+    else:
+        scans = [
+            scan
+            for scan in sources.anatomy
+            if scan.suffix == "T1w" and scan.get("space") == mask.get("space")
+        ]
+    if not scans or not scans[0].path.exists():
+        return None
+    values, grid = read_volume(mask.path)
+    inside = lesion_in(mask, values, sources.values)
+    return ((inside, grid), scans[0].path) if inside.any() else None
 
 
 def _map_mask(

@@ -148,6 +148,12 @@ class RunOutputs:
         return self.path("mask.json", label="lesion")
 
     @property
+    def lesion_as_drawn(self) -> Path:
+        return self.carpet_before.with_name(
+            f"{stem(self.entities)}_label-lesion_T1w.svg"
+        )
+
+    @property
     def carpet_before(self) -> Path:
         return (
             self.root

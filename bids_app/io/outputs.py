@@ -123,9 +123,18 @@ def describe_dataset(output_dir: Path, source_dir: Path) -> None:
         "GeneratedBy": [{"Name": "fcbiotype", "Version": __version__}],
         "FormatVersion": FORMAT_VERSION,
         "Simulated": simulated,
+        "SourceName": (
+            source_title(output_dir)
+            or str(_description_of(source_dir).get("Name") or source_dir.name)
+        ),
     }
     write_json(path, description)
     write_text(output_dir / ".bidsignore", "\n".join(NOT_IN_BIDS) + "\n")
+
+
+def source_title(output_dir: Path) -> str:
+    """The name of the first data set that was read into this folder."""
+    return str(_description_of(output_dir).get("SourceName", ""))
 
 
 def is_simulated(folder: Path) -> bool:

@@ -1,20 +1,23 @@
 """The last interface of each job, which publishes its result."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bids_app.atlases.atlas import Atlas
-from bids_app.cohort.lesion_mapping import map_lesion
+from bids_app.cohort.lesion_mapping import drawn_on_scan, map_lesion
 from bids_app.cohort.lesion_masks import LesionSources
 from bids_app.cohort.signature import KEYS, describe_denoising
-from bids_app.io.files import read_sidecar
+from bids_app.errors import InputError
+from bids_app.io.files import read_sidecar, write_bytes
 from bids_app.io.names import RunOutputs, parse_name
 from bids_app.participant.interfaces import AtlasInputs, atlases_of
 from bids_app.participant.nodes import Directory, File, Step, TraitedSpec, traits
 from bids_app.participant.writing import AtlasSeries, Frames, write_lesion, write_run
+from bids_app.reports.lesion import as_drawn
 from bids_app.results.places import RECORD, lesion_place, run_place
 from bids_app.results.publishing import Draft, publishing
 from bids_app.results.records import Record
@@ -130,7 +133,14 @@ class WriteLesion(Step):
         lesion = map_lesion(given.lesion, given.entities, atlases[-1])
         place = lesion_place(Path(given.output_dir), given.entities)
         with publishing(place, given.record) as draft:
-            write_lesion(RunOutputs(draft.place.root, given.entities), lesion, atlases)
+            outputs = RunOutputs(draft.place.root, given.entities)
+            write_lesion(outputs, lesion, atlases)
+            # A scan that cannot be read costs only its picture.
+            with suppress(InputError):
+                if own := drawn_on_scan(
+                    given.lesion, given.entities, atlases[-1].space
+                ):
+                    write_bytes(outputs.lesion_as_drawn, as_drawn(*own))
             _keep_other_atlases(draft, given.record, atlases, {})
         return {"record_file": str(place.path(RECORD))}
 

@@ -12,3 +12,14 @@ PALETTE = (
     "#F0E442",
     "#000000",
 )
+# Paul Tol's muted scheme, so that a community is never taken for a biotype.
+COMMUNITY_COLOURS = (
+    "#332288",
+    "#DDCC77",
+    "#117733",
+    "#882255",
+    "#88CCEE",
+    "#999933",
+    "#AA4499",
+    "#44AA99",
+)

@@ -7,46 +7,45 @@ from typing import Any
 
 import numpy as np
 
-from bids_app.atlases import fsaverage
 from bids_app.atlases.grouping import group_of, grouped_order
-from bids_app.atlases.stored import stored_atlas
-from bids_app.io.files import read_json, read_sidecar, reading
-from bids_app.io.geometry import FSAVERAGE_VERTICES
-from bids_app.io.images import read_gifti, read_volume
+from bids_app.io.files import read_sidecar, read_text, reading
 from bids_app.io.names import RunOutputs, stem, without
 from bids_app.io.tables import read_table
 from bids_app.reports import pictures
+from bids_app.reports.heading import describe_study
+from bids_app.reports.lesion import lesion_blocks
 from bids_app.reports.page import (
     Blocks,
     Figure,
     Section,
     TableBlock,
     data_address,
-    template,
+    svg_figure,
     write_page,
 )
 from bids_app.reports.summary import describe_outdated
 from bids_app.results.findings import Findings
 from bids_app.results.locks import locked
+from bids_app.results.pages import cohort_parts
 from bids_app.results.places import (
     SubjectPlaces,
-    lesion_place,
     run_place,
     subject_places,
 )
-from bids_app.results.records import read_result, read_results
+from bids_app.results.records import Result, read_result, read_results
 from bids_app.runtime.wording import abridged_list
 from bids_app.signals.connectivity import pearson
 
+FD_AXIS_MM = 1.5
 QUALITY_HEADINGS = {
-    "mean_fd": ("Mean FD (mm)", "{:.2f}"),
+    "mean_fd": ("Mean FD (mm)", "{:z.2f}"),
     "frames": ("Frames", "{:.0f}"),
     "frames_kept": ("Kept", "{:.0f}"),
     "seconds_kept": ("Seconds kept", "{:.0f}"),
     "dof": ("Degrees of freedom", "{:.1f}"),
     "coverage": ("Parcels covered", "{:.1%}"),
-    "fd_dvars_before": ("Motion r, before", "{:.2f}"),
-    "fd_dvars_after": ("Motion r, after", "{:.2f}"),
+    "fd_dvars_before": ("Motion r, before", "{:z.2f}"),
+    "fd_dvars_after": ("Motion r, after", "{:z.2f}"),
 }
 
 
@@ -83,21 +82,47 @@ def _write_page(output_dir: Path, subject: str, places: SubjectPlaces) -> None:
     for result in scores:
         if not result.why_outdated:
             findings = Findings.load(result.place)
+            sections += _work_up(result, f"sub-{subject}")
             sections.append(Section(findings.title, findings_blocks(findings)))
-    for entities, of_run in runs:
-        if of_run and not of_run.why_outdated:
-            title = stem(without(entities, "sub")).replace("_", " ")
+    current = [
+        RunOutputs(output_dir, entities)
+        for entities, of_run in runs
+        if of_run and not of_run.why_outdated
+    ]
+    # Runs of one session and space share their lesion.
+    for run in {_placing(run): run for run in current}.values():
+        if blocks := lesion_blocks(run):
+            session = run.entities.get("ses")
             sections.append(
-                Section(title, _run_blocks(RunOutputs(output_dir, entities)))
+                Section("Lesion" + f" (ses-{session})" * bool(session), blocks)
             )
+    for run in current:
+        title = stem(without(run.entities, "sub")).replace("_", " ")
+        sections.append(Section(f"Run: {title}", _run_blocks(run)))
     if sections:
-        simulated = any(result.record.simulated for result in results)
+        page = page_path(output_dir, subject)
+        part = cohort_parts(output_dir) / page.name
         write_page(
-            page_path(output_dir, subject),
+            page,
             f"sub-{subject}",
             sections,
-            simulated=simulated,
+            simulated=any(result.record.simulated for result in results),
+            about=describe_study(output_dir, results),
+            cohort_part=read_text(part) if part.exists() else "",
         )
+
+
+def _placing(run: RunOutputs) -> tuple[str | None, ...]:
+    has_lesion = run.lesion_sidecar.exists()
+    return (run.entities.get("ses"), run.entities["space"]) if has_lesion else ()
+
+
+def _work_up(result: Result, person: str) -> list[Section]:
+    if not result.place.path("deviations.tsv").exists():
+        return []
+    from bids_app.reports.patient import WorkUps  # pandas is slow to import
+
+    return [WorkUps(result).section(person)]
 
 
 def findings_blocks(findings: Findings) -> Blocks:
@@ -147,7 +172,6 @@ def _run_blocks(run: RunOutputs) -> Blocks:
             _describe_coverage(run, name, record["Settings"]["MinCoverage"])
             for name in record["Atlases"]
         ),
-        *_lesion_blocks(run),
     ]
 
 
@@ -156,21 +180,24 @@ def _timeline(
 ) -> Figure:
     displacement = np.nan_to_num(read_table(run.path("motion.tsv")).numbers()[:, 0])
     threshold = record["Settings"]["FDThreshold"]
-    top = float(
-        np.clip(np.ceil(2 * max(displacement.max(), 1.2 * threshold)) / 2, 0.5, 1000)
-    )
+    top = max(FD_AXIS_MM, 2 * threshold)
     caption = "Head motion over the run. Censored and dummy frames are shaded orange"
     caption += (
         f", and the dashed line is the {threshold:g} mm threshold."
         if threshold
         else "."
     )
+    if displacement.max() > top:
+        caption += (
+            " The axis is everyone's; the largest step was"
+            f" {displacement.max():.1f} mm."
+        )
     if carpets:
         caption += (
             f" Each carpet row is a parcel of {record['Atlases'][0]}, standardised;"
             " vertical bands are shared noise."
         )
-    return _svg(
+    return svg_figure(
         "timeline.svg",
         caption,
         frames=len(keep),
@@ -179,7 +206,7 @@ def _timeline(
         threshold=threshold,
         censored=np.flatnonzero(~keep).tolist(),
         trace=" ".join(
-            f"{frame + 0.5},{top - moved:.3f}"
+            f"{frame + 0.5},{max(top - moved, 0):.3f}"
             for frame, moved in enumerate(displacement)
         ),
         carpets={
@@ -198,7 +225,7 @@ def _connectome(
         for group, members in itertools.groupby(group_of(names[i]) for i in order)
     }
     stops = np.cumsum(list(sizes.values())).tolist()
-    return _svg(
+    return svg_figure(
         "connectome.svg",
         f"Left: the {atlas} connectome, ordered by network or lobe; grey parcels have"
         " no series. Right: the coverage of the same parcels, with the threshold"
@@ -230,56 +257,4 @@ def _describe_coverage(run: RunOutputs, atlas: str, threshold: float) -> str:
     return (
         f"{atlas}: {len(table) - len(lost)} of {len(table)} parcels have a"
         f" series.{listed}"
-    )
-
-
-def _lesion_blocks(run: RunOutputs) -> Blocks:
-    result = read_result(lesion_place(run.root, run.entities))
-    if result is None or result.why_outdated:
-        return []
-    record = read_json(run.lesion_sidecar)
-    table = read_table(run.overlap(record["Atlas"]))
-    shares, names = table.numbers(["overlap"])[:, 0], table.texts("name")
-    rows = [
-        [names[row], f"{shares[row]:.0%}"]
-        for row in np.argsort(-shares, kind="stable")
-        if shares[row] > 0
-    ]
-    overlap = TableBlock(
-        [["Parcel", "Covered by the lesion"], *rows],
-        f"The parcels of {record['Atlas']} that the lesion touches.",
-    )
-    space = run.entities["space"]
-    atlas = stored_atlas(
-        run.root, record["Atlas"], space, read_sidecar(table.path)["AtlasChecksum"]
-    )
-    images = [run.lesion_sidecar.with_name(name) for name in record["Images"]]
-    if atlas is None or space == "fsLR":
-        return [overlap]
-    if space in FSAVERAGE_VERTICES:
-        inside = np.concatenate(
-            [
-                read_gifti(path).darrays[0].data[: fsaverage.VERTICES] > 0
-                for path in images
-            ]
-        )
-        assert atlas.fsaverage5_labels is not None
-        picture = pictures.lesion_surface(inside, atlas.fsaverage5_labels)
-        view = "Lateral and medial views of the inflated cortex"
-    else:
-        values, grid = read_volume(images[0])
-        picture = pictures.lesion_slices(values > 0, atlas.on(grid, images[0])[0], grid)
-        view = "Sagittal, coronal and axial slices, with the person's left on the left"
-    return [
-        Figure(
-            picture,
-            f"The lesion (orange) over the parcels of {atlas.name} (greys). {view}.",
-        ),
-        overlap,
-    ]
-
-
-def _svg(name: str, caption: str, **values: Any) -> Figure:
-    return Figure(
-        template(name).render(**values).strip().encode(), caption, "image/svg+xml"
     )

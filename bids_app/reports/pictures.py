@@ -4,14 +4,14 @@ Pillow draws them in milliseconds; matplotlib would take seconds.
 """
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor
 
-from bids_app.atlases import fsaverage
 from bids_app.atlases.grouping import grouped_order
-from bids_app.io.geometry import Grid
+from bids_app.reports.page import Figure, data_address, svg_figure
 from bids_app.signals.connectivity import standardise
 
 MAX_CARPET_ROWS = 200
@@ -24,7 +24,25 @@ BLUE_WHITE_RED = [
     (214, 96, 77),
     (103, 0, 31),
 ]
-CENSORED, MISSING, LESION = (250, 215, 160), (150, 150, 150), (213, 94, 0)
+CENSORED, MISSING = (250, 215, 160), (150, 150, 150)
+
+
+class Panel(NamedTuple):
+    address: str
+    width: int
+    height: int
+    title: str
+    sides: str  # a letter for the left edge, and one for the right
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, title: str, sides: str, width: float) -> "Panel":
+        """From rows x columns x RGB, to be shown `width` wide."""
+        content = io.BytesIO()
+        image = Image.fromarray(pixels.astype(np.uint8))
+        image.save(content, format="JPEG", quality=90, subsampling=0)
+        address = data_address(content.getvalue(), "image/jpeg")
+        height = width * image.height / image.width
+        return cls(address, round(width), round(height), title, sides)
 
 
 def carpet(series: np.ndarray, names: Sequence[str], keep: np.ndarray) -> bytes:
@@ -44,63 +62,29 @@ def heat_map(correlations: np.ndarray) -> bytes:
     return _shaded(correlations, BLUE_WHITE_RED, MISSING)
 
 
-def lesion_slices(inside: np.ndarray, labels: np.ndarray, grid: Grid) -> bytes:
-    """Sagittal, coronal and axial slices through the lesion, over the parcels.
+def along_ramp(shares: np.ndarray, ramp: Sequence[tuple[int, int, int]]) -> np.ndarray:
+    """RGB on a last axis, for values from 0 to 1. NaN stays NaN."""
+    stops = np.linspace(0, 1, len(ramp))
+    channels = [np.interp(shares, stops, each) for each in zip(*ramp, strict=True)]
+    return np.stack(channels, axis=-1)
 
-    Arrays are in RAS order.
+
+def label_colours(labels: np.ndarray, colours: Sequence[str]) -> np.ndarray:
+    """RGB on a last axis: colour n - 1 for label n, and NaN for 0."""
+    table = np.array([(np.nan,) * 3, *map(ImageColor.getrgb, colours)])
+    return table[labels.astype(int)]
+
+
+def panel_figure(
+    panels: Sequence[Panel],
+    caption: str,
+    legend: Sequence[tuple[str, str]] = (),
+    ramp: Mapping[str, Any] | None = None,
+) -> Figure:
+    """`legend` has names and colours, and `ramp` a colour bar's `colours` and
+    `labels`.
     """
-    voxels = np.argwhere(inside)
-    centre = voxels[np.argmin(((voxels - voxels.mean(axis=0)) ** 2).sum(axis=1))]
-    sizes = 1.6 * np.linalg.norm(grid.affine[:3, :3], axis=0) * grid.shape
-    panels = []
-    for axis, position in enumerate(centre):
-        colours = _parcel_colours(
-            labels.take(position, axis), inside.take(position, axis)
-        )
-        width, height = np.delete(sizes, axis).astype(int).tolist()
-        panels.append(
-            Image.fromarray(colours.transpose(1, 0, 2)[::-1]).resize(
-                (width, height), Image.Resampling.NEAREST
-            )
-        )
-    return _side_by_side(panels)
-
-
-def lesion_surface(inside: np.ndarray, labels: np.ndarray) -> bytes:
-    """Lateral and medial views of each inflated fsaverage5 hemisphere that holds some
-    of the lesion.
-    """
-    points, colours = (
-        fsaverage.vertex_values("infl"),
-        _parcel_colours(labels, inside, background=90),
-    )
-    panels = []
-    for side, faces in enumerate(np.split(fsaverage.triangles(), 2)):
-        for towards in ((-1, 1), (1, -1))[side] if inside[faces].any() else ():
-            flat = 2.0 * points[:, 1:] * [towards, -1] + [220, 160]
-            panel = Image.new("RGB", (440, 320), "white")
-            pen = ImageDraw.Draw(panel)
-            far_to_near = faces[np.argsort(towards * points[faces, 0].sum(axis=1))]
-            for corners, colour in zip(
-                flat[far_to_near].reshape(-1, 6).tolist(),
-                colours[np.sort(far_to_near)[:, 0]].tolist(),
-                strict=True,
-            ):
-                pen.polygon(corners, fill=tuple(colour))
-            panels.append(panel)
-    return _side_by_side(panels)
-
-
-def _parcel_colours(
-    labels: np.ndarray, inside: np.ndarray, background: int = 255
-) -> np.ndarray:
-    # Neighbours differ in shade.
-    grey = np.where(labels > 0, 150 + labels.astype(int) * 37 % 85, background)[
-        ..., None
-    ]
-    return np.where(
-        inside[..., None], 0.25 * grey + 0.75 * np.array(LESION), grey
-    ).astype(np.uint8)
+    return svg_figure("panels.svg", caption, panels=panels, legend=legend, ramp=ramp)
 
 
 def _shaded(
@@ -112,29 +96,10 @@ def _shaded(
     levels = np.where(
         np.isnan(values), 255, np.rint(127 * (np.clip(values, -1, 1) + 1))
     ).astype(np.uint8)
-    steps = np.linspace(0, len(ramp) - 1, 255)
-    palette = np.column_stack(
-        [
-            np.interp(steps, range(len(ramp)), channel)
-            for channel in zip(*ramp, strict=True)
-        ]
-    )
+    palette = along_ramp(np.linspace(0, 1, 255), ramp)
     image = Image.fromarray(levels)
     image.putpalette(np.vstack([palette, missing]).astype(np.uint8).tobytes())
     return _png(image)
-
-
-def _side_by_side(panels: Sequence[Image.Image]) -> bytes:
-    sheet = Image.new(
-        "RGB",
-        (sum(each.width for each in panels), max(each.height for each in panels)),
-        "white",
-    )
-    left = 0
-    for panel in panels:
-        sheet.paste(panel, (left, (sheet.height - panel.height) // 2))
-        left += panel.width
-    return _png(sheet)
 
 
 def _png(image: Image.Image) -> bytes:

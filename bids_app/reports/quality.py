@@ -1,9 +1,11 @@
 """The quality section of the group page."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from bids_app.evaluation.association import motion_association
@@ -11,27 +13,32 @@ from bids_app.io.files import read_sidecar
 from bids_app.io.tables import TextTable, read_table
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.figures import draw
-from bids_app.reports.page import Blocks, Figure, Section, TableBlock
-from bids_app.reports.tables import cells, read_output
+from bids_app.reports.page import Blocks, Figure, Link, Section, TableBlock
+from bids_app.reports.tables import cell, cells, read_output
+from bids_app.runtime.wording import abridged_list
 
 MAX_GROUPS = 30
+# Columns of qc.tsv, with their titles and formats.
+MEASURES = {
+    "runs": ("Runs", ".0f"),
+    "frames": ("Frames", ".0f"),
+    "mean_fd": ("Mean FD", ".2f"),
+    "mean_connectivity": ("Mean connectivity", ".2f"),
+    "typicality": ("Typicality", ".2f"),
+}
+_DISTANCE_BINS = 12
 
 
-def sections(folder: Path) -> list[Section]:
+def sections(folder: Path, pages: Collection[str] = ()) -> list[Section]:
+    """`pages` are the ids of the people who have one."""
     people = read_table(folder / "qc.tsv", keys=("participant_id",))
     used = np.array(people.texts("used")) == "yes"
-    listed = [
-        list(row)
-        for row in zip(
-            *map(people.texts, ("participant_id", "used", "reason")), strict=True
-        )
-        if row[2] != "n/a"
-    ]
     about = read_sidecar(people.path)
     results = " and ".join(about.get("Results", []))
     blocks: Blocks = [
         f"{used.sum()} of {len(used)} people were used{results and ' for '}{results}.",
         *about["Notes"],
+        *_people_blocks(read_output(folder, "qc"), pages),
     ]
     if (folder / "demographics.tsv").exists():
         table = read_output(folder, "demographics")
@@ -40,13 +47,6 @@ def sections(folder: Path) -> list[Section]:
             " a difference between classes, by the Kruskal-Wallis or chi-squared test."
         )
         blocks.append(TableBlock(cells(table.fillna({"p": ""})), caption))
-    if listed:
-        blocks.append(
-            TableBlock(
-                [["Person", "Used at all", "Reason"], *listed],
-                "Who is missing from an analysis or the table, and why.",
-            )
-        )
     motion = people.numbers(["mean_fd"])[:, 0]
     if np.isfinite(motion[used]).any():
         blocks += _motion_by_group(people, np.where(used, motion, np.nan))
@@ -58,6 +58,33 @@ def sections(folder: Path) -> list[Section]:
     if (folder / "qcfc.tsv").exists():
         blocks.append(_motion_and_connectivity(folder / "qcfc.tsv"))
     return [Section("Quality", blocks)]
+
+
+def _people_blocks(people: pd.DataFrame, pages: Collection[str]) -> Blocks:
+    ids = people.participant_id
+    columns: dict[str, Any] = {
+        "Person": [
+            Link(name, f"{name}.html") if name in pages else name for name in ids
+        ]
+    }
+    titles = {"used": "Used", "label": "Class", "site": "Site"}
+    columns |= {title: people[name].map(cell) for name, title in titles.items()}
+    for name, (title, form) in MEASURES.items():
+        if name in people and people[name].notna().any():
+            columns[title] = [cell(float(value), form) for value in people[name]]
+    outliers = people.get("outlier", pd.Series(index=people.index, dtype=object))
+    columns["Outlier"] = outliers.fillna("no")
+    columns["Left out because"] = people.reason.fillna("")
+    caption = (
+        "Click a heading to sort. In the filter, a word must be in the row, -word must"
+        " not, and used=yes, outlier=no or fd<0.3 compare a column. Give the saved ids"
+        " as --participant-label @participants.txt. Typicality is the correlation of a"
+        " person's connectome with the cohort's mean."
+    )
+    flagged = abridged_list(ids[outliers.notna()])
+    sentence = f"Look at these outliers, who were not left out for it: {flagged}."
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    return [*[sentence] * bool(flagged), TableBlock(rows, caption, chooses_people=True)]
 
 
 def _motion_by_group(people: TextTable, motion: np.ndarray) -> list[Figure]:
@@ -118,16 +145,21 @@ def _long_form(groups: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _motion_and_connectivity(path: Path) -> Figure:
-    correlations, people = (
-        read_table(path).numbers(["r"])[:, 0],
-        read_sidecar(path)["People"],
-    )
-    correlations = correlations[np.isfinite(correlations)]
+    table = read_output(path.parent, path.stem).dropna(subset="r")
+    correlations, people = table.r.to_numpy(), read_sidecar(path)["People"]
+    placed = table.reindex(columns=["distance", "r"]).dropna()
     # Pearson's r between unrelated normal variables.
     chance = stats.beta(people / 2 - 1, people / 2 - 1, loc=-1, scale=2)
 
     def paint(figure: Any) -> None:
-        axes = figure.subplots()
+        axes, *others = figure.subplots(1, 1 + bool(len(placed)), squeeze=False)[0]
+        for other in others:
+            other.scatter(placed.distance, placed.r, 2, "#bbbbbb", linewidths=0)
+            bins = pd.qcut(placed.distance, _DISTANCE_BINS, duplicates="drop")
+            means = placed.groupby(bins, observed=True).mean()
+            other.plot(means.distance, means.r, "o-", color=PALETTE[1])
+            other.axhline(0, color="black", linewidth=0.6)
+            other.set(xlabel="Distance between the parcels (mm)", ylabel="Correlation")
         axes.hist(correlations, bins=60, density=True, label="Observed")
         span = np.linspace(chance.ppf(0.0005), chance.ppf(0.9995), 200)
         axes.plot(span, chance.pdf(span), color="black", label="Expected if unrelated")
@@ -142,4 +174,10 @@ def _motion_and_connectivity(path: Path) -> Figure:
         f" correlation is {np.median(np.abs(correlations)):.3f}; chance alone would"
         f" give {chance.ppf(0.75):.3f}."
     )
-    return draw(paint, caption, (7, 2.8))
+    if len(placed):
+        caption += (
+            " Right: the same by distance, with its mean in orange (Spearman's rho"
+            f" {placed.corr('spearman').iloc[0, 1]:z.2f}). Motion that denoising left"
+            " raises short connections most, which gives a falling line."
+        )
+    return draw(paint, caption, (9, 2.8))

@@ -13,7 +13,7 @@ GUARD = r"^'(?=[=+@-])"  # what keeps a formula as text in a spreadsheet
 TEXT_COLUMNS = (
     *("participant_id", "neighbour", "label", "predicted", "site", "target"),
     *("parcel", "other_parcel", "parcels", "community", "name"),
-    *("a", "b", "contrast", "network", "most_like", "Node"),
+    *("a", "b", "contrast", "network", "most_like", "Node", "scanner"),
 )
 
 
@@ -32,9 +32,23 @@ def read_output(folder: Path, name: str) -> pd.DataFrame:
 def cell(value: object, form: str = ".3f") -> str:
     if pd.isna(value):
         return MISSING
-    return format(value, form) if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    sign = "+" * form.startswith("+")
+    return format(value, f"{sign}z{form.removeprefix('+')}")
 
 
-def cells(table: pd.DataFrame, header: Sequence[str] | None = None) -> list[list[str]]:
-    """A header and rows of text."""
-    return [list(header or table), *table.map(cell).to_numpy().tolist()]
+def p_cell(value: object) -> str:
+    return "<0.001" if isinstance(value, float) and value < 0.001 else cell(value)
+
+
+def cells(
+    table: pd.DataFrame, header: Sequence[str] | None = None, form: str = ".3f"
+) -> list[list[str]]:
+    """A header and rows of text. Columns with p or q in their names are p-values."""
+    columns = [
+        [p_cell(value) if is_p else cell(value, form) for value in column]
+        for name, column in table.items()
+        for is_p in [bool({"p", "q"} & set(str(name).split("_")))]
+    ]
+    return [list(header or table), *map(list, zip(*columns, strict=True))]

@@ -18,6 +18,8 @@ class Findings:
     left_out: dict[str, str] = field(default_factory=dict)  # person: why
     methods: str = ""  # a Markdown paragraph, written from the settings used
     references: list[str] = field(default_factory=list)
+    # Each question that it asked, with its answer in plain words.
+    answers: dict[str, str] = field(default_factory=dict)
 
     def save(self, place: Place) -> None:
         write_json(

@@ -66,10 +66,11 @@ def _from_format_1(description: Values, arrays: Arrays) -> Values:
         targets = details.pop("Targets")
         state = _biotyping(details.pop("Covariates"), targets, arrays)
         # Only its sentences say which predictors passed their test.
-        details["Verdicts"] = [
-            [name, "biotype-informed", "(above chance" in sentence or None]
+        details["Performance"] = [
+            [name, "biotype-informed", "(above chance" in sentence or None, sentence]
             for (name, _), sentence in zip(targets, details["Validation"], strict=True)
         ]
+        details["Verdicts"] = [each[:3] for each in details["Performance"]]
     else:
         state = _classifier(
             details.pop("Structure"),

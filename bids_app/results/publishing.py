@@ -20,6 +20,7 @@ from bids_app.errors import InputError
 from bids_app.io.files import read_json, write_text
 from bids_app.io.renaming import link_or_copy, move_file, swap_in
 from bids_app.results.locks import PRIVATE_FOLDER, key_of, locked
+from bids_app.results.pages import withdraw_page
 from bids_app.results.places import NOTICE, RECORD, Place
 from bids_app.results.records import Record, Result, read_result
 from bids_app.runtime.progress import announce
@@ -181,7 +182,7 @@ def _replace(root: Path, stage: Path, journal: dict[str, Any]) -> None:
         staged.path(RECORD).exists()
         and staged.path(RECORD).read_text() == journal["Record"]
     )
-    place.page.unlink(missing_ok=True)
+    withdraw_page(place)
     if place.prefix and record_waits:
         place.path(RECORD).unlink(missing_ok=True)
     for name in obsolete:

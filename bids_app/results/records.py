@@ -11,6 +11,7 @@ from typing import Any
 from bids_app.errors import InputError
 from bids_app.io.files import plain_value, read_json, read_text, write_text
 from bids_app.results.format1 import format1_record
+from bids_app.results.pages import withdraw_page
 from bids_app.results.places import NOTICE, RECORD, Place
 from bids_app.results.states import NOT_FETCHED
 from bids_app.version import __version__
@@ -106,7 +107,7 @@ class Result:
         """
         if why_outdated == self.why_outdated:
             return
-        self.place.page.unlink(missing_ok=True)
+        withdraw_page(self.place)
         if why_outdated:
             write_text(self.place.path(NOTICE), why_outdated + "\n")
         else:

@@ -3,6 +3,7 @@ beside it.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,38 @@ from bids_app.io.geometry import Grid
 from bids_app.io.images import write_image
 from bids_app.io.outputs import write_table
 from bids_app.runtime.progress import track
-from bids_app.simulation.cohort import BIOTYPES, SimulatedCohort, simulate_cohort
+from bids_app.simulation.cohort import (
+    BIOTYPES,
+    SHIFTS,
+    SimulatedCohort,
+    simulate_cohort,
+)
 from bids_app.simulation.scanner import paint, simulate_acquisition
 
 SPACE = "MNI152NLin2009cAsym"
 REPETITION_TIME = 2.0
 INTEGER_STEP = 0.5
+DIAGNOSIS_EFFECT = 1.5
+WRONG_LABELS = 0.1
+PLANTED = (
+    (
+        "Diagnosis: in every patient, two pairs of communities have signals that"
+        " correlate at about 0.55."
+    ),
+    "Biotypes: each lesion is mainly one of three. They change Fisher z inside and"
+    " outside the community by "
+    + ", ".join(
+        f"{intra:+.2f} and {inter:+.2f} ({name})"
+        for name, (intra, inter) in zip(BIOTYPES, SHIFTS, strict=True)
+    )
+    + ".",
+    "Histology: IIb where the lesion is mainly 'both raised', and IIa elsewhere.",
+    "Outcome: free where the resection is complete, whatever the imaging shows.",
+    (
+        f"{WRONG_LABELS:.0%} of the histology and outcome labels are then made wrong."
+        " Age, sex and site have no effect."
+    ),
+)
 
 
 def template_grid(millimetres: float) -> Grid:
@@ -85,9 +112,10 @@ def write_simulated_fmriprep(
         n_controls=n_controls,
         n_frames=n_frames,
         repetition_time=REPETITION_TIME,
-        diagnosis_effect=1.5,
+        diagnosis_effect=DIAGNOSIS_EFFECT,
         seed=seed,
     )
+    cohort = _with_findable_labels(cohort, np.random.default_rng(seed))
     describe_simulation(root)
     write_table(
         root / "participants.tsv",
@@ -147,6 +175,29 @@ def write_volume_run(
         Grid(brain.shape, image.affine),
     )
     write_table(Path(f"{scan}_desc-confounds_timeseries.tsv"), confounds, {})
+
+
+def _with_findable_labels(
+    cohort: SimulatedCohort, rng: np.random.Generator
+) -> SimulatedCohort:
+    """The simulator's own labels take more patients to learn than a demo has."""
+    lesions, table = cohort.lesions, cohort.participants.copy()
+    order = np.arange(len(lesions))
+    is_raised = np.array(
+        [np.median(each.biotypes) == 2 for each in lesions.values()], bool
+    )
+    is_complete = rng.permutation(order % 2 == 0)
+    wrong = rng.permuted(
+        np.tile(order < round(WRONG_LABELS * len(order)), (2, 1)), axis=1
+    )
+    columns = {
+        "histology": np.where(is_raised ^ wrong[0], "IIb", "IIa"),
+        "outcome": np.where(is_complete ^ wrong[1], "free", "not-free"),
+        "resection": np.where(is_complete, "complete", "partial"),
+    }
+    for name, values in columns.items():
+        table[name] = table.participant_id.map(dict(zip(lesions, values, strict=True)))
+    return replace(cohort, participants=table)
 
 
 def _write_truth(folder: Path, cohort: SimulatedCohort, names: tuple[str, ...]) -> None:

@@ -54,6 +54,7 @@ def model(cohort, sheet, tmp_path_factory):
     people = [*list(cohort.lesions)[:24], *controls_of(cohort)[:20]]
     call = folder_of(cohort, people, sheet, tmp_path_factory.mktemp("home"))
     options = "--analyses biotyping --biotype-targets kind score coin --clinical onset"
+    options += " --biotype-covariates age"
     assert main([*map(str, call), *options.split(), "--permutations", "39"]) == 0
     return call[1] / "group" / "biotyping"
 
@@ -75,7 +76,7 @@ def test_only_a_validated_predictor_of_a_plausible_patient_is_offered(
     kinds, scores = (offered.query("target == @name") for name in ("kind", "score"))
     assert (kinds.predicted == kinds.label).sum() >= 4
     assert scores.label.astype(float).between(scores.low, scores.high).sum() >= 4
-    assert "not offered" in result.text
+    assert "not offered" in result.text and "b (probability 0." in result.text
 
 
 def test_a_healthy_person_with_a_mask_is_within_the_control_range(
@@ -95,9 +96,10 @@ def test_a_healthy_person_with_a_mask_is_within_the_control_range(
     recalibrated = read(scores / "deviations.tsv")
     assert set(recalibrated.participant_id) == {masked, unmasked}
 
-    table.loc[local[:2], "diagnosis"] = "fcd"
+    table.loc[local[:2], "age"] *= 12
     table.loc[[*local, masked, unmasked]].to_csv(call[0] / "participants.tsv", sep="\t")
-    assert "there are 4" in fcbiotype(*call, "--model", model).text
+    said = " ".join(fcbiotype(*call, "--model", model).text.split())
+    assert "there are 4" in said and "a local control, and age is far outside" in said
     again = read(scores / "deviations.tsv").query("participant_id == @masked")
     earlier = recalibrated.query("participant_id == @masked")
     assert 0.7 < np.corrcoef(again.intra_z, earlier.intra_z)[0, 1] <= 1

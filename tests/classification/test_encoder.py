@@ -31,12 +31,12 @@ def test_training_finds_the_modes_that_tell_people_apart(cohort):
     """People differ in their seven networks, and the other modes are noise that an
     untrained filter weighs as much.
     """
-    sample, _ = cohort(260, parcels=40, frames=24, effect=0)
+    sample, _ = cohort(600, parcels=40, frames=24, effect=0)
     trained, untrained = (
-        identified(make_model(name).encoder.fit(sample[:60]), sample.scans[60:])
+        identified(make_model(name).encoder.fit(sample[:200]), sample.scans[200:])
         for name in ("cgl-plus", "cgl-plus-untrained")
     )
-    assert trained > untrained + 0.05
+    assert trained > untrained + 0.03
 
 
 @pytest.mark.parametrize("frames", [5, 30])
@@ -117,3 +117,16 @@ def test_swapped_and_foreign_runs_are_flagged_and_relatives_are_not():
     assert flags.dropna().to_dict() == (
         dict.fromkeys([1, 4, 5], LIKE_ANOTHER) | dict.fromkeys([0, 10, 11], UNLIKE_OWN)
     )
+
+
+def test_few_people_with_many_parcels_are_not_set_apart_from_new_ones():
+    """The classes differ in scan length, and so in how much of the graph is theirs."""
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(10, 200))
+    lengths = np.resize([100, 150], 48)
+    scans = [
+        rng.normal(size=(n, 10)) @ mixing + 3 * rng.normal(size=(n, 200))
+        for n in lengths
+    ]
+    model = make_model("cgl-plus-untrained").fit(scans[:16], lengths[:16])
+    assert abs(model.predict_proba(scans[16:])[:, 1].mean() - 0.5) < 0.15

@@ -110,7 +110,7 @@ check_limits() {
 
 check_resubmission() {
     local call=(committed_python -m bids_app.cli.slurm "$COHORT" out "${SMALL_JOBS[@]}" "${OPTIONS[@]}")
-    local log missing before
+    local log missing subject before
     submit "${call[@]}" --submit
     if "${call[@]}" --submit; then fail "a second submission was let into the queue"; fi
     log=$LOGS/participant_${ARRAY}_0.log
@@ -119,8 +119,10 @@ check_resubmission() {
     wait_for queue_is_empty
     expect "$(states_of "$ARRAY" | tr ' ' '\n' | grep -c COMPLETED)" $((MAX_ARRAY_SIZE - 1))
     expect "$(states_of "$GROUP")" COMPLETED
-    missing=$(sed -n 's/^Subjects: //p' "$log")
-    grep -x "Not finished: sub-${missing// / sub-}" "$LOGS/group_$GROUP.log"
+    # On a busy machine the task may finish a subject before the signal arrives.
+    missing=$(sed -n '/^Not finished: /{s///;s/sub-//g;p}' "$LOGS/group_$GROUP.log")
+    [ -n "$missing" ] || fail "the group job listed nobody as not finished"
+    for subject in $missing; do grep '^Subjects: ' "$log" | grep -w "$subject"; done
     report "array of $MAX_ARRAY_SIZE tasks, one killed: the group job ran, and listed $missing as missing"
 
     before=$(find out/sub-*/ -name '*_relmat.tsv' -printf '%p %T@\n' | grep -vE "sub-(${missing// /|})/")

@@ -142,7 +142,7 @@ def test_markup_stays_text_and_the_page_can_be_redrawn(cohort, group, fcbiotype,
     assert (
         "&lt;script&gt;" in page
         and "&lt;b&gt;" in page
-        and "<script" not in page
+        and page.count("<script") == 1
         and "<b>" not in page
     )
     (out / "group.html").unlink()

@@ -54,7 +54,6 @@ class Biotyping:
     def plan(self, study: Study, settings: Settings) -> Plan:
         options = settings.part(Options)
         roster = inputs.choose_people(study, options.biotype_covariates)
-        inputs.refuse_several_sessions(study, roster.patients)
         unmasked = inputs.without_masks(study, roster.patients)
         masked = [each.id for each in roster.patients if each.id not in unmasked]
         inputs.require_lesions(
@@ -106,7 +105,8 @@ class _Run:
         fitted = fit_cohort(self.study, self.roster, self.networks, options)
         written, facts = self._describe(fitted)
         validated = validate_targets(self.study, fitted, options)
-        tables.GLOSSARY.write(draft.place, written | validated.tables, facts)
+        context = facts | tables.for_pages(fitted.model, validated.performance)
+        tables.GLOSSARY.write(draft.place, written | validated.tables, context)
         model, names = fitted.model, fitted.norms.communities
         communities, biotypes = (
             model.profiler.norms_.communities,
@@ -121,17 +121,21 @@ class _Run:
             "ControlFrames": frames,
             "Validation": validated.sentences,
             "Verdicts": validated.verdicts,
+            "Performance": validated.performance,
             "Training": facts,
         }
         people = [*self.roster.controls, *(each.person for each in fitted.profiled)]
         write_model(draft.place.path(), as_saved(model, cohort, people, details))
+        of_scanners = text.biotypes_and_scanners(written["patches"], fitted.profiled)
         return Findings(
             title="FCD biotyping",
             sentences=[
                 *text.biotype_sentences(written["biotypes"], facts),
-                *text.biotypes_and_scanners(written["patches"], fitted.profiled),
+                *of_scanners,
                 *text.patient_sentences(fitted.mapped, frames),
                 *text.unmatched_scanners(fitted.mapped, facts["ControlScanners"]),
+                *text.few_controls(len(self.roster.controls)),
+                *inputs.describe_patients(self.study, self.roster.patients),
                 *validated.sentences,
                 *fitted.notes,
             ],
@@ -142,6 +146,9 @@ class _Run:
                 fitted.targets, options.clinical, options.permutations
             ),
             references=text.REFERENCES,
+            answers=text.biotype_answer(written["biotypes"], facts, of_scanners)
+            | text.patient_answer(fitted.mapped)
+            | validated.answers,
         )
 
     def _describe(

@@ -84,8 +84,11 @@ def _write(
         sentences=[
             *text.patient_sentences(patients, inputs.usual_frames(roster.controls)),
             *text.unmatched_scanners(patients, norms.facts["ControlScanners"]),
+            *text.few_controls(len(roster.controls)),
+            *inputs.describe_patients(study, roster.patients),
         ],
         left_out=left_out,
         methods=text.norm_methods(options, norms.facts),
-        references=text.REFERENCES[1:],
+        references=text.REFERENCES[1:2],
+        answers=text.patient_answer(patients),
     )

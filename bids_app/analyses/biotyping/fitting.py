@@ -9,7 +9,11 @@ import numpy as np
 from bids_app.analyses.biotyping import inputs
 from bids_app.analyses.biotyping.inputs import NormOptions, Options, Roster
 from bids_app.analyses.biotyping.patients import Patient, examine_patients
-from bids_app.analyses.biotyping.targets import clinical_table, find_targets
+from bids_app.analyses.biotyping.targets import (
+    clinical_table,
+    describe_far_values,
+    find_targets,
+)
 from bids_app.atlases.networks import networks_by_overlap, networks_from_names
 from bids_app.biotyping.communities import name_communities
 from bids_app.biotyping.model import Biotyper, BiotypingModel
@@ -90,6 +94,8 @@ def fit_cohort(
     ids = [patient.person.id for patient in profiled]
     targets, notes = find_targets(study.participants, ids, options.biotype_targets)
     table = clinical_table(study, options, ids)
+    quantities = {each.column: each.labels for each in targets if each.continuous}
+    notes += describe_far_values(table.assign(**quantities))
     encoder = CovariateEncoder(standardise=False, drop_first=True).fit(table)
     clinical = encoder.transform(table)
     announce(f"Clustering the lesions of {len(ids)} patients, and sham lesions")

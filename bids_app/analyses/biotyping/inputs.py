@@ -71,6 +71,7 @@ def lacks_controls(survey: Survey) -> str | None:
 
 def choose_people(study: Study, covariates: Sequence[str]) -> Roster:
     controls, patients, left_out = _split_people(study)
+    refuse_several_sessions(study, patients)
     table = covariate_table(study, covariates).loc[[person.id for person in controls]]
     complete = table.dropna()
     for name, row in table.drop(complete.index).iterrows():
@@ -158,6 +159,18 @@ def list_left_out(left_out: dict[str, str]) -> str:
         f"Left out: {people} ({reason})."
         for reason, people in by_reason(left_out).items()
     )
+
+
+def describe_patients(study: Study, patients: Sequence[Person]) -> list[str]:
+    """Their labels, if they differ, since a mistyped control counts as a patient."""
+    participants = study.participants.of([person.id for person in patients])
+    column = participants.first_present(*participants.control_columns)
+    counts = participants.labels(column).fillna("n/a").value_counts() if column else {}
+    labels = abridged_list(f"{label}: {count}" for label, count in counts.items())
+    sentence = (
+        f"Everyone who is not a control is taken for a patient ({column} {labels})."
+    )
+    return [sentence] * (len(counts) > 1)
 
 
 def usual_frames(people: Sequence[Person]) -> float:

@@ -9,24 +9,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster.hierarchy import dendrogram
 
 from bids_app.analyses.comparing import p_in_words
 from bids_app.biotyping.validation import POOLED
 from bids_app.reports.colours import PALETTE
-from bids_app.reports.cortex import paint_labels
+from bids_app.reports.terms import model_title
 
 GREY = "#777777"
 MARKERS = "osD^v<>"
-
-
-def communities(on_cortex: np.ndarray, names: Sequence[str], figure: Figure) -> None:
-    colours = [_colour(number) for number in range(len(names))]
-    paint_labels(figure, on_cortex, colours)
-    swatches = [Patch(color=colour) for colour in colours]
-    figure.legend(swatches, names, loc="outside lower center", ncols=4)
 
 
 def clustering(
@@ -116,7 +108,7 @@ def prediction(metrics: pd.DataFrame, null: pd.DataFrame, figure: Figure) -> Non
     main = metrics.iloc[(metrics["model"] == POOLED).argmax()]
     score = "auc" if pd.notna(main["auc"]) else "r"
     colours = np.where(metrics["model"] == main["model"], PALETTE[0], "#bbbbbb")
-    left.barh(metrics["model"], metrics[score], color=colours)
+    left.barh(metrics["model"].map(model_title), metrics[score], color=colours)
     chance, lowest = (0.5, 0) if score == "auc" else (0, -1)
     left.axvline(chance, color="black", linestyle="--")
     left.set(xlim=(lowest, 1), xlabel=score.replace("auc", "AUC"), title=main["target"])

@@ -27,6 +27,10 @@ class Validated:
     sentences: list[str]
     # A target, a model, and whether it passed its test, or None if there was none.
     verdicts: list[tuple[str, str, bool | None]]
+    # For each target: the recommended model, whether it passed, and how it did in
+    # words.
+    performance: list[tuple[str, str, bool | None, str]]
+    answers: dict[str, str]
 
 
 def validate_targets(study: Study, fitted: FittedCohort, options: Options) -> Validated:
@@ -45,6 +49,8 @@ def validate_targets(study: Study, fitted: FittedCohort, options: Options) -> Va
         families=design_of(people, study.participants, None, repeats).families,
     )
     tenfold, fivefold, predictions, nulls, sentences, verdicts = [], [], [], [], [], []
+    performance = []
+    answers: dict[str, str] = {}
     for target in fitted.targets:
         name, design = target.column, design_of(people, study.participants, target)
         ten, five = (
@@ -72,8 +78,16 @@ def validate_targets(study: Study, fitted: FittedCohort, options: Options) -> Va
             for model in (POOLED, INFORMED)
             if model in metrics.index
         ]
+        cautions = describe_confounding(target, design, people, pd.DataFrame())
         sentences += prediction_text.describe(target, design, metrics, options.clinical)
-        sentences += describe_confounding(target, design, people, pd.DataFrame())
+        sentences += cautions
+        words = prediction_text.describe_performance(target, design, metrics)
+        performance.append(
+            (name, POOLED, prediction_text.passed(metrics, POOLED), words)
+        )
+        answers |= prediction_text.answer(
+            target, design, metrics, options.clinical, cautions
+        )
     if fitted.targets:
         sentences += too_few_shuffles(options.permutations)
     written = {
@@ -82,7 +96,9 @@ def validate_targets(study: Study, fitted: FittedCohort, options: Options) -> Va
         "predictions": tables.stack(predictions, tables.PREDICTION_COLUMNS),
         "permutations": tables.stack(nulls, ["target"]),
     }
-    return Validated(written, list(dict.fromkeys(sentences)), verdicts)
+    return Validated(
+        written, list(dict.fromkeys(sentences)), verdicts, performance, answers
+    )
 
 
 def _acquisition(study: Study, people: list[Person]) -> np.ndarray:

@@ -23,11 +23,21 @@ METRIC_COLUMNS = {
     "auc": "AUC",
     "r": "r",
     "mae": "Mean error",
+    "r2": "R2",
     "p_permutation": "p against chance",
     "p_pooled_gain": "p against pooled",
     "fivefold": "5-fold accuracy",
 }
-_IN_SUMMARY = ["target", "model", "accuracy", "balanced_accuracy", "auc", "r", "mae"]
+_IN_SUMMARY = [
+    "target",
+    "model",
+    "accuracy",
+    "balanced_accuracy",
+    "auc",
+    "r",
+    "mae",
+    "r2",
+]
 
 
 def passed(metrics: pd.DataFrame, model: str) -> bool | None:
@@ -48,18 +58,10 @@ def describe(
     sources = spoken_list(["the lesions' connectivity", *clinical])
     if len(target.classes) == 2:
         name += f" (positive class {target.positive})"
-    score = (
-        f"r was {pooled['r']:.2f} and the mean error {pooled['mae']:.3g}"
-        if target.continuous
-        else (
-            f"its balanced accuracy was {pooled['balanced_accuracy']:.0%}, where chance"
-            f" is {1 / len(target.classes):.0%}"
-        )
-    )
     verdict = {True: "predicted", False: "did not predict", None: "was fitted to"}
     sentences = [
-        f"The pooled predictor, given {sources}, {verdict[has_passed]} {name} in"
-        f" {pooled['n']:.0f} held-out patients: {score} ({_chance(p, design)})."
+        f"The pooled predictor, given {sources}, {verdict[has_passed]} {name}."
+        f" {describe_performance(target, design, metrics)}"
     ]
     if p <= ALPHA and not has_passed:
         sentences.append(
@@ -77,6 +79,42 @@ def describe(
             f" {naive['balanced_accuracy']:.0%} without biotypes."
         )
     return sentences
+
+
+def describe_performance(target: Target, design: Design, metrics: pd.DataFrame) -> str:
+    pooled = metrics.loc[POOLED]
+    score = (
+        f"r was {pooled['r']:z.2f} and the mean error {pooled['mae']:.3g}"
+        if target.continuous
+        else (
+            f"its balanced accuracy was {pooled['balanced_accuracy']:.0%}, where chance"
+            f" is {1 / len(target.classes):.0%}"
+        )
+    )
+    chance = _chance(pooled["p_permutation"], design)
+    return (
+        f"In {pooled['n']:.0f} held-out patients {score}, and R2 was"
+        f" {pooled['r2']:z.2f} ({chance})."
+    )
+
+
+def answer(
+    target: Target,
+    design: Design,
+    metrics: pd.DataFrame,
+    clinical: Sequence[str],
+    cautions: list[str],
+) -> dict[str, str]:
+    verdicts = {
+        True: "Yes.",
+        False: "No clear evidence that it can.",
+        None: "Not tested.",
+    }
+    sentences = describe(target, design, metrics, clinical)
+    own = sentences[:-1] if INFORMED in metrics.index else sentences
+    sources = "".join(f", with {spoken_list(clinical)}," for _ in clinical[:1])
+    question = f"Can a lesion's connectivity{sources} predict {target.column}?"
+    return {question: " ".join([verdicts[passed(metrics, POOLED)], *own, *cautions])}
 
 
 def summary_rows(metrics: pd.DataFrame) -> list[list[str]]:
@@ -157,5 +195,5 @@ def _against_clinical(
         f"Imaging {'added' if adds else 'did not clearly add'} to"
         f" {spoken_list(clinical)} for {target.column} (R2 {metrics['r2'][POOLED]:.2f}"
         f" against {baseline['r2']:.2f}, {p_in_words(p)}). Alone, the clinical data"
-        f" gave {alone} ({_chance(baseline['p_permutation'], design)})."
+        f" gave {alone} (its R2 is {_chance(baseline['p_permutation'], design)})."
     )

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bids_app.analyses.biotyping import plots
@@ -11,9 +12,11 @@ from bids_app.analyses.biotyping.prediction_text import metric_rows
 from bids_app.analyses.biotyping.text import POINTER
 from bids_app.io.files import read_sidecar
 from bids_app.io.outputs import check_format_version
-from bids_app.reports.cortex import read_on_cortex
+from bids_app.reports.colours import COMMUNITY_COLOURS
+from bids_app.reports.cortex import cortex_panels, read_on_cortex
 from bids_app.reports.figures import draw
-from bids_app.reports.page import Blocks, Section, TableBlock
+from bids_app.reports.page import Blocks, Link, Section, TableBlock
+from bids_app.reports.pictures import label_colours, panel_figure
 from bids_app.reports.tables import cells, read_output
 
 BIOTYPE_COLUMNS = {
@@ -79,7 +82,11 @@ def deviation_section(folder: Path) -> Section:
 
 def _table(table: pd.DataFrame, columns: dict[str, str], caption: str) -> TableBlock:
     shown = table.filter(columns)
-    return TableBlock(cells(shown, [columns[name] for name in shown]), caption)
+    header, *rows = cells(shown, [columns[name] for name in shown], ".2f")
+    if "participant_id" not in shown:
+        return TableBlock([header, *rows], caption)
+    linked = [[Link(person, f"{person}.html"), *rest] for person, *rest in rows]
+    return TableBlock([header, *(linked if "p_fwe" in shown else rows)], caption)
 
 
 def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
@@ -95,7 +102,9 @@ def _communities(folder: Path, about: dict[str, Any]) -> Blocks:
         f"Functional communities on {about['Atlas']}, with their numbers of parcels."
         " Grey is not labelled."
     )
-    return [draw(partial(plots.communities, on_cortex, labels), caption, (9, 2.3))]
+    colours = np.resize(COMMUNITY_COLOURS, len(names)).tolist()
+    panels = cortex_panels(label_colours(on_cortex, colours))
+    return [panel_figure(panels, caption, list(zip(labels, colours, strict=True)))]
 
 
 def _biotypes(folder: Path) -> Blocks:
@@ -119,8 +128,8 @@ def _biotypes(folder: Path) -> Blocks:
             ),
             "Ward's tree, with each patch's final biotype below it; the score that"
             " chooses the number of biotypes (dashed), which is one unless the patches"
-            " differ more than sham lesions; and two checks. The distance ratio tends"
-            " to rise with k whatever the data.",
+            " differ more than sham lesions, and counts none of under 3 patients; and"
+            " two checks. The distance ratio tends to rise with k whatever the data.",
             (9, 5.2),
         ),
         draw(

@@ -16,7 +16,7 @@ from bids_app.analyses.biotyping.patients import (
 )
 from bids_app.biotyping.model import BiotypingModel
 from bids_app.biotyping.profiler import Connectomes, LesionProfiler
-from bids_app.biotyping.regression import Prediction
+from bids_app.biotyping.regression import LIMIT, Prediction
 from bids_app.biotyping.sites import MIN_SITE_CONTROLS
 from bids_app.biotyping.validation import POOLED
 from bids_app.classification.register import are_registered, register_of
@@ -71,7 +71,7 @@ class BiotypingScorer:
         known = set(np.array(cohort.ids)[is_known])
         controls, people = split_controls(study)
         inputs.refuse_several_sessions(study, people)
-        local_controls = _by_scanner(
+        local_controls, unusable = _by_scanner(
             study, [person for person in controls if person.id not in known], model
         )
         mapped, left_out = examine_patients(
@@ -81,7 +81,7 @@ class BiotypingScorer:
             model.covariates,
             _recalibrated(study, local_controls, model),
         )
-        left_out = inputs.without_masks(study, people) | left_out
+        left_out = inputs.without_masks(study, people) | left_out | unusable
         if not mapped:
             reasons = inputs.list_left_out(left_out) or "Everyone is a control."
             raise InputError(
@@ -111,6 +111,7 @@ class BiotypingScorer:
             "PositiveClasses": details.training["PositiveClasses"],
             "LocalControls": {name: len(own) for name, own in local_controls.items()},
             "Simulated": study.simulated,
+            **tables.for_pages(model, details.performance),
         }
         tables.GLOSSARY.write(draft.place, written, context)
         prefix = f"model{draft.place.label or ''}"
@@ -118,11 +119,20 @@ class BiotypingScorer:
         maps.write_deviation_maps(cohort, mapped, draft.place.root, prefix)
         return Findings(
             title="FCD biotyping with a saved model",
-            sentences=scoring_text.sentences(details, mapped, context["LocalControls"]),
+            sentences=[
+                *scoring_text.sentences(
+                    details,
+                    mapped,
+                    context["LocalControls"],
+                    _at_home(study, details, known),
+                ),
+                *scoring_text.withheld(written["predictions"]),
+            ],
             table=scoring_text.patient_rows(written, context["PositiveClasses"]),
             left_out=left_out,
             methods=scoring_text.methods(details, context["LocalControls"]),
             references=text.REFERENCES[:1],
+            answers=text.patient_answer(mapped),
         )
 
 
@@ -147,15 +157,30 @@ def _scans(people: Sequence[Person]) -> list[Scan]:
 
 def _by_scanner(
     study: Study, controls: Sequence[Person], model: BiotypingModel
-) -> dict[str, list[Person]]:
-    """The controls whose covariates the model can use."""
+) -> tuple[dict[str, list[Person]], dict[str, str]]:
+    """The controls whose covariates the model can use, and why not the others'."""
     encoder, scanners = model.covariates, inputs.scanners(study)
     table = inputs.covariate_table(study, list(encoder.levels_), encoder)
     groups: dict[str, list[Person]] = {}
+    left_out = {}
     for person in controls:
-        if not why_unadjustable(table.loc[[person.id]], encoder):
+        own = table.loc[[person.id]]
+        if not (problem := why_unadjustable(own, encoder)):
+            distances = model.profiler.norms_.distances(encoder.transform(own)[0])
+            problem = "; ".join(outlying(encoder, distances > LIMIT))
+        if problem:
+            left_out[person.id] = f"a local control, and {problem}"
+        else:
             groups.setdefault(scanners[person.id], []).append(person)
-    return groups
+    return groups, left_out
+
+
+def _at_home(study: Study, details: scoring_text.Details, known: set[str]) -> set[str]:
+    """A repetition time alone does not show that a scanner is the model's."""
+    scanners = inputs.scanners(study)
+    named = set(scanners.values()) if study.participants.site_column else set()
+    named |= {scanners[person] for person in known}
+    return named & set(details.training.get("ControlScanners", ()))
 
 
 def _recalibrated(
@@ -192,7 +217,10 @@ def _predict(
                 cautions, far, gaps.iterrows(), strict=True
             ):
                 own += outlying(model.clinical, is_far)
-                own += [f"{each} is missing or unknown" for each in lacks.index[lacks]]
+                own += [
+                    f"{each} is missing, or a category new to the model"
+                    for each in lacks.index[lacks]
+                ]
         else:
             chances = biotyper.predict_proba(lesions, target)
             outputs = np.column_stack([1 - chances, chances])

@@ -1,6 +1,6 @@
 """What a saved biotyping model found in new patients, and how far to trust it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,8 +9,9 @@ from bids_app.analyses.biotyping import text
 from bids_app.analyses.biotyping.patients import Patient
 from bids_app.biotyping.sites import MIN_SITE_CONTROLS
 from bids_app.biotyping.validation import POOLED
+from bids_app.reports.patient import describe_offer, offer_title
 from bids_app.reports.tables import cells
-from bids_app.runtime.wording import counted
+from bids_app.runtime.wording import abridged_list, counted, spoken_list
 
 EVEN_ODDS = (
     "Probabilities, with their 95% intervals, take the classes to be equally common."
@@ -26,6 +27,7 @@ class Details(NamedTuple):
     control_frames: float
     validation: list[str]
     verdicts: dict[tuple[str, str], bool | None]  # by target and predictor
+    performance: list[Any]
     training: Mapping[str, Any]
 
     @classmethod
@@ -35,13 +37,18 @@ class Details(NamedTuple):
             saved["ControlFrames"],
             saved["Validation"],
             {(target, name): passed for target, name, passed in saved["Verdicts"]},
+            saved["Performance"],
             saved["Training"],
         )
 
 
 def sentences(
-    details: Details, patients: Sequence[Patient], local: Mapping[str, int]
+    details: Details,
+    patients: Sequence[Patient],
+    local: Mapping[str, int],
+    at_home: Collection[str],
 ) -> list[str]:
+    """`at_home` are the scanners that the model's own controls are known to be from."""
     training = details.training
     origin = (
         f"The model was fitted on {training['Patients']} patients and"
@@ -54,7 +61,11 @@ def sentences(
     return [
         text.RESEARCH_ONLY,
         origin,
-        *(_trust(name, own, local.get(name, 0)) for name, own in by_scanner.items()),
+        *(
+            _trust(name, own, local.get(name, 0), is_home=name in at_home)
+            for name, own in by_scanner.items()
+        ),
+        *text.few_controls(training["Controls"]),
         *text.patient_sentences(patients, details.control_frames),
         *[EVEN_ODDS]
         * any(
@@ -83,9 +94,18 @@ def patient_rows(
     first = tables["predictions"].drop_duplicates(["participant_id", "target"])
     for target, rows in first.groupby("target", sort=False):
         offers = rows.set_index("participant_id").apply(_offer, axis=1)
-        positive = positives.get(target)
-        table[f"P({target} = {positive})" if positive else target] = offers
+        table[offer_title(rows, target, positives.get(target))] = offers
     return cells(table.reset_index())
+
+
+def withheld(predictions: pd.DataFrame) -> list[str]:
+    """Why the recommended predictions are not offered."""
+    first = predictions.drop_duplicates(["participant_id", "target"])
+    return [
+        f"No prediction of {spoken_list(list(rows.target.unique()))} is offered for"
+        f" {abridged_list(set(rows.participant_id))}: {caution}."
+        for caution, rows in first.groupby("caution")
+    ]
 
 
 def methods(details: Details, local: Mapping[str, int]) -> str:
@@ -98,10 +118,14 @@ def methods(details: Details, local: Mapping[str, int]) -> str:
     )
 
 
-def _trust(scanner: str, patients: Sequence[Patient], controls: int) -> str:
+def _trust(
+    scanner: str, patients: Sequence[Patient], controls: int, *, is_home: bool
+) -> str:
     where = f" ({scanner})" * bool(scanner)
     if controls >= MIN_SITE_CONTROLS:
         return f"Its norms were recalibrated with {controls} local controls{where}."
+    if is_home:
+        return f"Its norms come from controls of the same scanner{where}."
     start = (
         f"Its norms were not recalibrated, which takes {MIN_SITE_CONTROLS} local"
         f" controls; there are {controls}{where}."
@@ -121,11 +145,4 @@ def _trust(scanner: str, patients: Sequence[Patient], controls: int) -> str:
 
 
 def _offer(row: pd.Series) -> str:
-    if pd.notna(row["caution"]):
-        return "not offered"
-    has_classes = pd.notna(row["probability"])
-    form = ".2f" if has_classes else ".3g"
-    value = format(row["probability" if has_classes else "predicted"], form)
-    if pd.isna(row["low"]):
-        return value
-    return f"{value} ({row['low']:{form}} to {row['high']:{form}})"
+    return "not offered" if pd.notna(row["caution"]) else describe_offer(row)

@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bids_app.analyses.biotyping.patients import Patient
-from bids_app.analyses.biotyping.text import POINTER, WITHIN_RANGE
+from bids_app.analyses.biotyping.text import OF_NO_BIOTYPE, POINTER, WITHIN_RANGE
 from bids_app.analyses.tables import Glossary, prediction_table
-from bids_app.biotyping.biotypes import Biotypes
+from bids_app.biotyping.biotypes import Biotypes, pattern
 from bids_app.biotyping.control_range import ALPHA, DIFFUSE_ALPHA
+from bids_app.biotyping.model import BiotypingModel
 from bids_app.biotyping.patches import Patches, family_wise
 from bids_app.biotyping.profiles import HALVES, N_QUANTILES
 from bids_app.biotyping.regression import Prediction
@@ -159,6 +160,16 @@ COLUMNS = {
 GLOSSARY = Glossary(TABLES, COLUMNS)
 
 
+def for_pages(model: BiotypingModel, performance: Sequence[Any]) -> dict[str, Any]:
+    """What a patient's page needs from the sidecars."""
+    known = model.profiler.range_
+    return {
+        "BiotypeNames": model.biotyper.biotypes_.names,
+        "ControlOutline": known.outline().round(2).ravel().tolist() if known else [],
+        "Performance": performance,
+    }
+
+
 def patch_table(
     cohort: Cohort,
     patients: Sequence[Patient],
@@ -178,15 +189,19 @@ def patch_table(
     patches = Patches.of([patient.patches for patient in patients])
     labels = biotypes.assign(patches.means, patches.owners)
     p_fwe = np.array([p for each in patients for p in family_wise(each.patches)])
+    names = np.array(biotypes.names, dtype=object)[labels]
+    is_unaltered = (pattern(biotypes.means, biotypes.pattern_threshold) == 0).sum(
+        1
+    ) == 2
+    names[is_unaltered[labels] & (p_fwe <= ALPHA)] = OF_NO_BIOTYPE
+    names[p_fwe > ALPHA] = WITHIN_RANGE
     return pd.DataFrame(
         rows, columns=["participant_id", "patch", "parcels", "community"]
     ).assign(
         intra_z=patches.means[:, 0],
         inter_z=patches.means[:, 1],
         biotype=labels + 1,
-        biotype_name=np.where(
-            p_fwe > ALPHA, WITHIN_RANGE, np.array(biotypes.names)[labels]
-        ),
+        biotype_name=names,
         p_sham=[patch.p_sham for each in patients for patch in each.patches],
         p_fwe=p_fwe,
         abnormal=[_yes_or_no(p, ALPHA) for p in p_fwe],

@@ -16,6 +16,7 @@ from bids_app.io.tables import column_key
 from bids_app.runtime.wording import abridged_list
 
 DEFAULT_TARGETS = ("histology", "outcome")
+_FAR = 3.0  # times the range of the middle 80%
 
 
 def find_targets(
@@ -67,6 +68,24 @@ def clinical_table(study: Study, options: Options, ids: list[str]) -> pd.DataFra
                 " values with --recode, or remove it from --clinical."
             )
     return table
+
+
+def describe_far_values(table: pd.DataFrame) -> list[str]:
+    """A sentence for each numeric column with values that look mistyped."""
+    sentences = []
+    for name, column in table.select_dtypes(float).items():
+        low, high = column.quantile([0.1, 0.9])
+        reach = _FAR * (high - low)
+        far = column[(column < low - reach) | (column > high + reach)]
+        if reach and len(far):
+            values = abridged_list(
+                f"{value:g} for {person}" for person, value in far.items()
+            )
+            sentences.append(
+                f"Check {name}, which is far from the others' and may spoil the"
+                f" prediction: {values}."
+            )
+    return sentences
 
 
 def _problem(name: str, labels: pd.Series, *, continuous: bool) -> str | None:

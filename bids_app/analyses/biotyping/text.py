@@ -16,6 +16,7 @@ from bids_app.evaluation.association import site_association
 from bids_app.runtime.wording import abridged_list, counted
 
 STABLE = 0.75
+ENOUGH_CONTROLS = 20
 # A short scan is noisier, so a lesion stands out less in it.
 SHORT_SCAN = 0.6
 RESEARCH_ONLY = (
@@ -26,20 +27,26 @@ POINTER = (
     " locate a lesion or a seizure focus."
 )
 ELSEWHERE = (
-    "Without controls from their own scanner, about 1 in 10 healthy people shows a"
-    " family-wise deviation, and not 1 in 20."
+    "Without controls from their own scanner, p-values are too small: 7% of healthy"
+    " people at other sites had a deviation, where 5% should. A scanner that loses"
+    " signal in other places will do worse."
 )
+OF_NO_BIOTYPE = "abnormal, of no biotype"
 WITHIN_RANGE = "within the control range"
 REFERENCES = [
     (
         "Hong S-J et al. (2017). Connectome-based pattern learning predicts histology"
         " and surgical outcome of epileptogenic malformations of cortical development."
-        " MICCAI 2017."
+        " Medical Image Computing and Computer Assisted Intervention (MICCAI 2017)."
     ),
     (
         "Yeo BTT, Krienen FM, Sepulcre J, et al. (2011). The organization of the human"
         " cerebral cortex estimated by intrinsic functional connectivity. Journal of"
         " Neurophysiology 106, 1125-1165."
+    ),
+    (
+        "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine"
+        " Learning 52, 239-281."
     ),
 ]
 
@@ -95,6 +102,21 @@ def biotype_sentences(biotypes: pd.DataFrame, facts: Mapping[str, Any]) -> list[
     return sentences
 
 
+def biotype_answer(
+    biotypes: pd.DataFrame, facts: Mapping[str, Any], cautions: list[str]
+) -> dict[str, str]:
+    are_several = len(biotypes) > 1 and facts["SpreadP"] <= SHAM_ALPHA
+    verdict = "Yes." if are_several else "No clear evidence that they do."
+    sentences = biotype_sentences(biotypes, {**facts, "NetworkAgreement": np.nan})
+    question = "Do the lesions fall into several biotypes?"
+    return {question: " ".join([verdict, *sentences, *cautions])}
+
+
+def patient_answer(patients: Sequence[Patient]) -> dict[str, str]:
+    sentences = patient_sentences(patients, control_frames=0)
+    return {"Which patients stand out from the controls?": " ".join(sentences)}
+
+
 def biotypes_and_scanners(
     patches: pd.DataFrame, patients: Sequence[Patient]
 ) -> list[str]:
@@ -122,6 +144,11 @@ def patient_sentences(patients: Sequence[Patient], control_frames: float) -> lis
             + f" Within the control range: {abridged_list(usual)}."
             * bool(usual)
         )
+    if profiled and len(profiled) < len(patients):
+        sentences.append(
+            "Patients with no usable mask are left out of the biotypes, and still have"
+            " a deviation map."
+        )
     if tested:
         found = [each.person.id for each in tested if (each.map.p_fwe <= ALPHA).any()]
         sentences.append(
@@ -146,6 +173,14 @@ def patient_sentences(patients: Sequence[Patient], control_frames: float) -> lis
             f" stands out less in {abridged_list(short)}."
         )
     return sentences
+
+
+def few_controls(count: int) -> list[str]:
+    sentence = (
+        f"With only {count} controls, the control range is itself uncertain: several"
+        " times more, or fewer, than 5% of healthy people may fall outside it."
+    )
+    return [sentence] * (count < ENOUGH_CONTROLS)
 
 
 def unmatched_scanners(

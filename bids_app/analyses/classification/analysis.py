@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from bids_app.analyses.cautions import too_few_shuffles
 from bids_app.analyses.classification import population_text, text
+from bids_app.analyses.classification.answers import trained_answer
 from bids_app.analyses.classification.evidence import Evidence, weigh_evidence
 from bids_app.analyses.classification.folds import CrossValidation, folds_of
 from bids_app.analyses.classification.inputs import (
@@ -167,6 +168,9 @@ class _Run:
             methods=text.describe_methods(design, self.models, validation)
             + f" {self._population_methods}",
             references=text.references(self.models, self.sample),
+            answers=trained_answer(
+                target, validation, evidence, self.comparison.cautions
+            ),
         )
 
     def _evaluate(

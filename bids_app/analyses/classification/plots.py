@@ -10,16 +10,20 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from scipy.ndimage import binary_fill_holes, gaussian_filter
 from sklearn.metrics import roc_curve
 
+from bids_app.atlases.fsaverage import mni_points
 from bids_app.classification.models import MODELS
-from bids_app.evaluation.metrics import reliability
 from bids_app.reports.colours import PALETTE
+from bids_app.reports.terms import model_title
 
 DRAWN_CONNECTIONS = 30
 _MARKERS = "os^Dv"
 _MAX_LEGEND = 12
 _BARS = 12
+_PLANES = ([1, 2], [0, 2], [0, 1])
+_PEOPLE_A_BIN = 15
 
 
 def intervals(summary: pd.DataFrame, main: str, title: str, figure: Figure) -> None:
@@ -42,7 +46,7 @@ def intervals(summary: pd.DataFrame, main: str, title: str, figure: Figure) -> N
     axes.axvline(0.5 * (main == "auc"), color="grey", linestyle="--", linewidth=0.8)
     axes.set(
         yticks=rows,
-        yticklabels=summary.model,
+        yticklabels=summary.model.map(model_title),
         xlabel=f"Held-out {title}",
         ylim=(len(rows) - 0.5, -0.5),
     )
@@ -60,11 +64,16 @@ def curves(predictions: pd.DataFrame, classes: list[str], figure: Figure) -> Non
             "color": PALETTE[number % len(PALETTE)],
             "linestyle": "--" if MODELS[model].baseline else "-",
         }
-        roc.plot(*roc_curve(positive, chance)[:2], label=model, linewidth=1.3, **style)
-        bins = reliability(positive.astype(int), np.column_stack([1 - chance, chance]))
-        calibration.plot(
-            *bins[bins[:, 0] >= 10, 1:].T, marker=".", linewidth=1.3, **style
+        roc.plot(
+            *roc_curve(positive, chance)[:2],
+            label=model_title(model),
+            linewidth=1.3,
+            **style,
         )
+        count = int(np.clip(len(chance) // _PEOPLE_A_BIN, 2, 10))
+        bins = np.array_split(np.argsort(chance, kind="stable"), count)
+        means = [(chance[each].mean(), positive[each].mean()) for each in bins]
+        calibration.plot(*np.transpose(means), marker=".", linewidth=1.3, **style)
     for axes in (roc, calibration):
         axes.plot([0, 1], [0, 1], color="lightgrey", linewidth=0.8, zorder=0)
     roc.set(xlabel="1 - specificity", ylabel="Sensitivity")
@@ -141,34 +150,33 @@ def population(
 
 
 def brain(connections: pd.DataFrame, parcels: pd.DataFrame, figure: Figure) -> None:
-    # Slow to import, and few pages need it.
-    from nilearn.plotting import plot_connectome
-
-    places = parcels.dropna(subset="x").set_index("parcel")
+    """Seen from the left, from behind and from above, through the cortex."""
+    places = parcels.dropna(subset="x").set_index("parcel")[["x", "y", "z"]]
     top = connections[
         connections.parcel.isin(places.index)
         & connections.other_parcel.isin(places.index)
-    ]
-    top = top[:DRAWN_CONNECTIONS]
-    matrix = np.zeros((len(places), len(places)))
-    matrix[
-        places.index.get_indexer(top.parcel), places.index.get_indexer(top.other_parcel)
-    ] = top.correlation
-    matrix, limit = matrix + matrix.T, max(top.importance.max(), 1e-3)
-    sizes = np.where(matrix.any(axis=0), 18, 1)
-    figure.set_layout_engine("none")  # nilearn places its own axes
-    plot_connectome(
-        matrix,
-        places[["x", "y", "z"]].to_numpy(),
-        node_color="dimgrey",
-        node_size=sizes,
-        edge_cmap="RdBu_r",
-        edge_vmin=-limit,
-        edge_vmax=limit,
-        edge_threshold=1e-9,
-        edge_kwargs={"linewidth": 1.5},
-        figure=figure,
+    ][:DRAWN_CONNECTIONS]
+    ends = np.stack([places.loc[top.parcel], places.loc[top.other_parcel]], axis=1)
+    colours, cortex = (
+        np.where(top.correlation < 0, PALETTE[0], PALETTE[1]),
+        mni_points(),
     )
+    views = figure.subplots(1, 3, width_ratios=[1.25, 1, 0.85])
+    for axes, plane, sides in zip(views, _PLANES, ("PA", "LR", "LR"), strict=True):
+        counts, edges = np.histogramdd(cortex[:, plane], 70, [(-115, 95)] * 2)
+        middles = [(each[1:] + each[:-1]) / 2 for each in edges]
+        outline = gaussian_filter(binary_fill_holes(counts > 0).astype(float), 1)
+        axes.contourf(*middles, outline.T, [0.5, 2], colors="#ececec")
+        axes.add_collection(
+            LineCollection(list(ends[..., plane]), colors=list(colours))
+        )
+        axes.scatter(*ends[..., plane].reshape(-1, 2).T, 14, "dimgrey", zorder=3)
+        shown = np.vstack([cortex, places])[:, plane]
+        low, high = shown.min(axis=0) - 8, shown.max(axis=0) + 8
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+        for side, place in zip(sides, (0, 0.96), strict=True):
+            axes.text(place, 0.92, side, transform=axes.transAxes, weight="bold")
+        axes.set_axis_off()
 
 
 def parcel_bars(

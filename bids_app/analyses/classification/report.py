@@ -15,6 +15,7 @@ from bids_app.io.outputs import check_format_version
 from bids_app.reports.figures import draw
 from bids_app.reports.page import Blocks, Figure, Section, TableBlock
 from bids_app.reports.tables import cell, cells, read_output
+from bids_app.reports.terms import model_title
 
 _TOP_ROWS = 15
 
@@ -67,7 +68,7 @@ def _curves(predictions: pd.DataFrame, classes: list[str]) -> Figure:
         partial(plots.curves, predictions, classes),
         f"ROC curves (left) and calibration (right) for {classes[-1]} against the rest,"
         " over all held-out predictions. Baselines are dashed. A calibrated model"
-        " follows the diagonal; bins of under 10 are hidden.",
+        " follows the diagonal; each dot is an equal share of the people.",
         (9, 3.8),
     )
 
@@ -95,7 +96,7 @@ def _site_table(metrics: pd.DataFrame, score: str) -> TableBlock:
         [site, str(people[site]), *map(cell, row)] for site, row in areas.iterrows()
     ]
     return TableBlock(
-        [["Site", "People", *models], *rows],
+        [["Site", "People", *map(model_title, models)], *rows],
         f"Mean held-out {SCORE_NAMES[score]} by site. It is n/a where the target does"
         " not vary.",
     )
@@ -114,8 +115,8 @@ def _importance(importance: pd.DataFrame) -> Blocks:
         )
         if parcels.x.notna().any():
             caption = (
-                f"The {plots.DRAWN_CONNECTIONS} connections that {meaning}. Red ones"
-                " are stronger as it rises."
+                f"The {plots.DRAWN_CONNECTIONS} connections that {meaning}. Orange ones"
+                " are stronger as it rises, and blue ones weaker."
             )
             blocks.append(
                 draw(partial(plots.brain, connections, parcels), caption, (9, 3.2))
@@ -132,7 +133,7 @@ def _importance(importance: pd.DataFrame) -> Blocks:
             )
         )
         top = [
-            [row.parcel, row.other_parcel, f"{row.correlation:+.2f}"]
+            [row.parcel, row.other_parcel, f"{row.correlation:+z.2f}"]
             for row in connections[:_TOP_ROWS].itertuples()
         ]
         caption = (

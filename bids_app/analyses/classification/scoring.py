@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from bids_app.analyses.cautions import describe_confounding
 from bids_app.analyses.classification import scoring_text, text
+from bids_app.analyses.classification.answers import validated_answer
 from bids_app.analyses.classification.inputs import sample_of
 from bids_app.analyses.classification.tables import GLOSSARY
 from bids_app.analyses.comparing import design_of, unusable_people
@@ -113,19 +114,21 @@ class ClassificationScorer:
             rows = scoring_text.validation_rows(tables["metrics"])
         elif len(table) <= MAX_LISTED:
             rows = scoring_text.prediction_rows(table, classes)
+        validated = scoring_text.describe_validation(
+            tables.get("metrics"), target, strange
+        )
+        validated += cautions
         return Findings(
             title=f"Predicted {column}",
             sentences=[
                 scoring_text.describe_predictions(table, name, target),
-                *scoring_text.describe_validation(
-                    tables.get("metrics"), target, strange
-                ),
-                *cautions,
+                *validated,
                 *scoring_text.describe_flags(flags),
                 *scoring_text.describe_unknowns(model, given),
             ],
             table=rows,
             left_out=left_out,
+            answers=validated_answer(target, tables.get("metrics"), validated),
             methods=(
                 f"People were scored for {column} with a saved `{name}` model, with no"
                 " further training."

@@ -15,14 +15,21 @@ from bids_app.classification.sample import Sample
 from bids_app.cohort.targets import Target
 from bids_app.evaluation.comparison import main_score
 from bids_app.evaluation.design import Design
-from bids_app.reports.tables import cell
+from bids_app.reports.tables import cell, p_cell
 from bids_app.runtime.wording import counted, spoken_list
 
 SCORE_NAMES = {"auc": "AUC", "r": "r"}
 REFERENCE = (
-    "Wang X et al. Contrastive Functional Connectivity Graph Learning for"
-    " Population-based fMRI Classification."
-    " https://github.com/xuesongwang/Contrastive-Functional-Connectivity-Graph-Learning"
+    "Wang X, Yao L, Rekik I, Zhang Y (2022). Contrastive functional connectivity graph"
+    " learning for population-based fMRI classification. Medical Image Computing and"
+    " Computer Assisted Intervention (MICCAI 2022). arXiv:2203.14044."
+)
+_TESTS = (
+    "Holm S (1979). A simple sequentially rejective multiple test procedure."
+    " Scandinavian Journal of Statistics 6, 65-70.",
+    "Newcombe RG (2006). Confidence intervals for an effect size measure based on the"
+    " Mann-Whitney statistic. Part 2: asymptotic methods and evaluation. Statistics in"
+    " Medicine 25, 559-573.",
 )
 _COMBAT = (
     "Johnson WE, Li C, Rabinovic A (2007). Adjusting batch effects in microarray"
@@ -152,9 +159,9 @@ def summary_rows(summary: pd.DataFrame) -> list[list[str]]:
                 cell(row[score]),
                 span(row, score),
                 *(cell(row[name]) for name in [f"{score}_within_site", *others]),
-                _p_cell(row.p_permutation),
+                p_cell(row.p_permutation),
                 "best baseline" if is_best else cell(row.difference, "+.3f"),
-                _p_cell(row.p_holm),
+                p_cell(row.p_holm),
             ]
         )
     return rows
@@ -190,7 +197,11 @@ def describe_methods(
     sentences.append(
         "Intervals (Newcombe's for an AUC, Fisher's for r) and paired tests take twice"
         " the variance of an independent test set, since folds share training people."
-        " Tests against the best baseline have Holm's adjustment."
+        " Tests against the best baseline have Holm's adjustment. Imaging was"
+        f" judged{among_whom(validation.design)} by the permutation test"
+        + ", and by the paired test against the best model without imaging"
+        * bool(options.covariates)
+        + "."
     )
     return " ".join(sentences)
 
@@ -198,7 +209,7 @@ def describe_methods(
 def references(models: Sequence[str], sample: Sample) -> list[str]:
     cited = {REFERENCE: True, _COMBAT: _is_harmonised(sample)}
     cited[_BRAINGNN] = "braingnn" in models
-    return [reference for reference, is_used in cited.items() if is_used]
+    return [*(each for each, is_used in cited.items() if is_used), *_TESTS]
 
 
 def span(row: pd.Series, score: str) -> str:
@@ -256,7 +267,3 @@ def _roles(validation: CrossValidation) -> list[str]:
 
 def _is_harmonised(sample: Sample) -> bool:
     return sample.confounds is not None and SITE in sample.confounds
-
-
-def _p_cell(p: float) -> str:
-    return "<0.001" if p < 0.001 else cell(p)

@@ -168,6 +168,7 @@ class _Run:
                 target, contrasts, are_fitted=self.networks is None
             ),
             references=text.REFERENCES,
+            answers=text.answer(tables, target, contrasts, comparison.cautions),
         )
 
     def _tested(

@@ -8,6 +8,7 @@ from bids_app.analyses.comparing import ALPHA, among_whom
 from bids_app.analyses.differences.contrasts import Contrasts
 from bids_app.analyses.tables import Glossary
 from bids_app.cohort.targets import Target
+from bids_app.reports.tables import p_cell
 from bids_app.runtime.wording import spoken_list
 
 _ROWS = 5
@@ -89,14 +90,32 @@ def describe_differences(
     return sentences
 
 
+def answer(
+    tables: Mapping[str, pd.DataFrame],
+    target: Target,
+    contrasts: Contrasts,
+    cautions: list[str],
+) -> dict[str, str]:
+    tests = pd.concat([tables["edges"], tables["networks"]])
+    verdict = (
+        "Yes." if (tests.p_fwe <= ALPHA).any() else "No clear evidence that any do."
+    )
+    if tests.t.isna().all():
+        verdict = "This study cannot say."
+    start, *counts = describe_differences(tables, target, contrasts)[:3]
+    sentences = [verdict, *counts, start, *cautions]
+    return {
+        f"Do particular connections differ with {target.column}?": " ".join(sentences)
+    }
+
+
 def strongest_rows(tables: Mapping[str, pd.DataFrame]) -> list[list[str]]:
     """Only of those that passed the family-wise test."""
     rows = []
     for name, kind in (("networks", "networks"), ("edges", "parcels")):
         found = tables[name][tables[name].p_fwe <= ALPHA]
         for row in found.loc[found.t.abs().nlargest(_ROWS).index].itertuples():
-            p = "<0.001" if row.p_fwe < 0.001 else f"{row.p_fwe:.3f}"
-            figures = [f"{row.effect:+.2f}", f"{row.t:+.1f}", p]
+            figures = [f"{row.effect:+z.2f}", f"{row.t:+z.1f}", p_cell(row.p_fwe)]
             rows.append([kind, row.a, row.b, row.contrast, *figures])
     header = ["Strongest", "A", "B", "Contrast", "Effect", "t", "p (family-wise)"]
     return [header, *rows] if rows else []

@@ -1,0 +1,71 @@
+"""A person's lesion as it was drawn, and where it was mapped to."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bids_app.io.files import read_json, reading
+from bids_app.io.images import read_volume
+from bids_app.io.names import RunOutputs
+from bids_app.io.tables import read_table
+from bids_app.reports.colours import PALETTE
+from bids_app.reports.cortex import cortex_panels, read_on_cortex
+from bids_app.reports.page import Blocks, Figure, TableBlock
+from bids_app.reports.pictures import label_colours, panel_figure
+from bids_app.reports.slices import Volume, centre_of, mni_template, slice_panels
+from bids_app.results.places import lesion_place
+from bids_app.results.records import read_result
+
+_SIDES = "L and R are the person's left and right, and A and P their front and back."
+_AS_DRAWN = f"The lesion (orange) as it was drawn, on the person's own scan. {_SIDES}"
+
+
+def as_drawn(mask: Volume, scan: Path) -> bytes:
+    """An SVG picture of a mask on the scan whose space it is in."""
+    return _on_slices(read_volume(scan), mask, _AS_DRAWN).content
+
+
+def lesion_blocks(run: RunOutputs) -> Blocks:
+    result = read_result(lesion_place(run.root, run.entities))
+    if result is None or result.why_outdated:
+        return []
+    record, blocks = read_json(run.lesion_sidecar), Blocks()
+    if run.lesion_as_drawn.exists():
+        with reading(run.lesion_as_drawn):
+            blocks.append(Figure(run.lesion_as_drawn.read_bytes(), _AS_DRAWN))
+    images = [run.lesion_sidecar.with_name(name) for name in record["Images"]]
+    blocks += _as_mapped(images, run.entities["space"])
+    table = read_table(run.overlap(record["Atlas"]))
+    shares, names = table.numbers(["overlap"])[:, 0], table.texts("name")
+    rows = [
+        [names[row], f"{shares[row]:.0%}"]
+        for row in np.argsort(-shares, kind="stable")
+        if shares[row] > 0
+    ]
+    caption = f"The parcels of {record['Atlas']} that the lesion touches."
+    return [*blocks, TableBlock([["Parcel", "Covered by the lesion"], *rows], caption)]
+
+
+def _as_mapped(images: list[Path], space: str) -> Blocks:
+    check = "Check that it lies where it was drawn, and on the same side."
+    if images[0].name.endswith(".gii"):
+        inside = read_on_cortex(images)
+        caption = (
+            f"The lesion (orange). Lateral and medial views of the cortex. {check}"
+        )
+        if inside is None:
+            return []
+        return [panel_figure(cortex_panels(_orange(inside)), caption)]
+    if not space.startswith("MNI"):
+        return []
+    caption = f"The lesion (orange) in {space}, on the MNI template. {check} {_SIDES}"
+    return [_on_slices(mni_template(), read_volume(images[0]), caption)]
+
+
+def _on_slices(anatomy: Volume, mask: Volume, caption: str) -> Figure:
+    centre = centre_of(mask[0] > 0, mask[1])
+    return panel_figure(slice_panels(anatomy, mask, _orange, centre), caption)
+
+
+def _orange(inside: np.ndarray) -> np.ndarray:
+    return label_colours(inside > 0, PALETTE[1:2])
