@@ -119,6 +119,11 @@ class Atlas:
             1:
         ]
 
+    @cached_property
+    def _last_placing(self) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
+        """A study's lesion masks mostly share one grid."""
+        return {}
+
     def on(self, target: Geometry, source: object) -> tuple[np.ndarray, np.ndarray]:
         """`labels` on the grid or mesh of the file `source`, and each parcel's whole
         size there.
@@ -137,8 +142,13 @@ class Atlas:
         if isinstance(own, Grid) and isinstance(target, Grid):
             around_atlas = target.around(own.corners)
             if np.prod(around_atlas.shape, dtype=float) <= MAX_VOXELS:
-                whole = own.resample(self.labels, around_atlas)
-                return around_atlas.resample(whole, target), self.count(whole)
+                key = target.shape, target.affine.tobytes()
+                if key not in self._last_placing:
+                    whole = own.resample(self.labels, around_atlas)
+                    placed = around_atlas.resample(whole, target), self.count(whole)
+                    self._last_placing.clear()
+                    self._last_placing[key] = placed
+                return self._last_placing[key]
         raise InputError(
             f"The atlas {self.source} is {_describe(own)}, which does not fit {source},"
             f" {_describe(target)}. Use an atlas in the data's space, or choose another"

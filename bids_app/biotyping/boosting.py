@@ -16,7 +16,7 @@ ROUNDS = 20
 MIN_LEAF = 5
 TIE = 1e-12
 # Values in a batch: what stays in a CPU's cache, and what keeps a GPU busy.
-BATCH_VALUES = {"cpu": 2**17, "cuda": 2**24}
+BATCH_VALUES = {"cpu": 2**18, "cuda": 2**24}
 
 
 class Stumps(NamedTuple):

@@ -34,21 +34,28 @@ from bids_app.estimators.savable import Savable
 from bids_app.signals.connectivity import fisher_connectome
 
 MIN_PARCELS = 4 * N_COMMUNITIES
+KEPT_BYTES = 2**28
 
 
 class Connectomes(Sequence[np.ndarray]):
     """People's connectomes, made from their runs (each frames x parcels) when asked
-    for, and never kept.
+    for. Only the first few hundred megabytes are kept.
     """
 
     def __init__(self, people: Sequence[Sequence[np.ndarray]]) -> None:
         self.people = people
+        self._kept: dict[int, np.ndarray] = {}
 
     def __len__(self) -> int:
         return len(self.people)
 
     def __getitem__(self, person: int) -> np.ndarray:  # type: ignore[override]
-        return fisher_connectome(self.people[person])
+        if person in self._kept:
+            return self._kept[person]
+        connectome = fisher_connectome(self.people[person])
+        if len(self._kept) * connectome.nbytes < KEPT_BYTES:
+            self._kept[person] = connectome
+        return connectome
 
 
 class DeviationMap(NamedTuple):

@@ -88,11 +88,12 @@ class Regression(NamedTuple):
 
     def outputs(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
         """People x sets x columns."""
-        return self._tempered(self._untempered(blocks))
+        return self._tempered(self._untempered(blocks, slice(None)))
 
     def predict(self, blocks: Sequence[np.ndarray]) -> Prediction:
         """For the first set of targets."""
-        outputs, noise = self.outputs(blocks)[:, 0], self.noise[0, -1]
+        plain, noise = self._untempered(blocks, slice(1))[:, 0], self.noise[0, -1]
+        outputs = self._tempered(plain)
         scores = _standardised(np.hstack(blocks), self.centres, self.spreads)
         variances = (scores @ self.covariance * scores).sum(axis=1, keepdims=True)
         variances += noise / self.people
@@ -102,7 +103,7 @@ class Regression(NamedTuple):
             return Prediction(outputs, outputs + reach * errors)
         share = self._class_shares[0, -1]
         errors = np.sqrt(variances / (share * (1 - share))) / max(noise, _LEAST_NOISE)
-        logits = special.logit(self._untempered(blocks)[:, 0, -1:])
+        logits = special.logit(plain[:, -1:])
         ends = special.expit(logits + reach * errors)
         ends = np.hstack([ends, self._tempered(ends)])
         return Prediction(
@@ -128,13 +129,13 @@ class Regression(NamedTuple):
             else (self.people * outputs + 1) / (self.people + classes)
         )
 
-    def _untempered(self, blocks: Sequence[np.ndarray]) -> np.ndarray:
+    def _untempered(self, blocks: Sequence[np.ndarray], sets: slice) -> np.ndarray:
         scores = _standardised(np.hstack(blocks), self.centres, self.spreads)
-        shifts = self.target_sds * np.tensordot(scores, self.weights, 1)
+        shifts = self.target_sds[sets] * np.tensordot(scores, self.weights[:, sets], 1)
         if shifts.shape[2] == 1:
-            return self.target_means + shifts
+            return self.target_means[sets] + shifts
         # Regression on indicators gives the log odds of linear discriminant analysis.
-        shares, noise = self._class_shares, self.noise.clip(_LEAST_NOISE, 1)
+        shares, noise = self._class_shares[sets], self.noise[sets].clip(_LEAST_NOISE, 1)
         midpoints = (1 - noise) * (1 - shares) / 2
         return special.softmax((shifts - midpoints) / (shares * noise), axis=2)
 

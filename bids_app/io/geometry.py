@@ -75,7 +75,11 @@ class Grid:
         """`values` at the nearest voxel to each world point, and 0 outside this
         grid.
         """
-        return self._nearest(values, list(np.moveaxis(self.voxels(points), -1, 0)))
+        voxels = np.floor(self.voxels(points) + 0.5)
+        inside = ((voxels >= 0) & (voxels < self.shape)).all(axis=-1)
+        sampled = np.zeros(inside.shape, values.dtype)
+        sampled[inside] = values[tuple(voxels[inside].astype(np.intp).T)]
+        return sampled
 
     def _nearest(self, values: np.ndarray, coordinates: list[np.ndarray]) -> np.ndarray:
         padded = [

@@ -1,5 +1,6 @@
 """A person's lesion as it was drawn, and where it was mapped to."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ from bids_app.io.tables import read_table
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.cortex import cortex_panels, read_on_cortex
 from bids_app.reports.page import Blocks, Figure, TableBlock
-from bids_app.reports.pictures import label_colours, panel_figure
-from bids_app.reports.slices import Volume, centre_of, mni_template, slice_panels
+from bids_app.reports.pictures import Panel, label_colours, panel_figure
+from bids_app.reports.slices import Volume, mni_template, slice_panels
 from bids_app.results.places import lesion_place
 from bids_app.results.records import read_result
 
@@ -22,7 +23,20 @@ _AS_DRAWN = f"The lesion (orange) as it was drawn, on the person's own scan. {_S
 
 def as_drawn(mask: Volume, scan: Path) -> bytes:
     """An SVG picture of a mask on the scan whose space it is in."""
-    return _on_slices(read_volume(scan), mask, _AS_DRAWN).content
+    panels = slice_panels(read_volume(scan), mask, _orange)
+    return panel_figure(panels, _AS_DRAWN).content
+
+
+def region_panels(
+    images: Sequence[Path], colours_of: Callable[[np.ndarray], np.ndarray]
+) -> list[Panel]:
+    """A labelled region on the template's cortex or slices, if its space has one."""
+    if images and images[0].name.endswith(".gii"):
+        labels = read_on_cortex(images)
+        return [] if labels is None else cortex_panels(colours_of(labels))
+    if images and "_space-MNI" in images[0].name:
+        return slice_panels(mni_template(), read_volume(images[0]), colours_of)
+    return []
 
 
 def lesion_blocks(run: RunOutputs) -> Blocks:
@@ -47,24 +61,18 @@ def lesion_blocks(run: RunOutputs) -> Blocks:
 
 
 def _as_mapped(images: list[Path], space: str) -> Blocks:
-    check = "Check that it lies where it was drawn, and on the same side."
-    if images[0].name.endswith(".gii"):
-        inside = read_on_cortex(images)
-        caption = (
-            f"The lesion (orange). Lateral and medial views of the cortex. {check}"
-        )
-        if inside is None:
-            return []
-        return [panel_figure(cortex_panels(_orange(inside)), caption)]
-    if not space.startswith("MNI"):
-        return []
-    caption = f"The lesion (orange) in {space}, on the MNI template. {check} {_SIDES}"
-    return [_on_slices(mni_template(), read_volume(images[0]), caption)]
-
-
-def _on_slices(anatomy: Volume, mask: Volume, caption: str) -> Figure:
-    centre = centre_of(mask[0] > 0, mask[1])
-    return panel_figure(slice_panels(anatomy, mask, _orange, centre), caption)
+    is_surface = images[0].name.endswith(".gii")
+    view = (
+        "Lateral and medial views of the cortex"
+        if is_surface
+        else "Slices on the MNI template"
+    )
+    caption = (
+        f"The lesion (orange) in {space}. {view}. Check that it lies"
+        f" where it was drawn, and on the same side. {_SIDES}"
+    )
+    panels = region_panels(images, _orange)
+    return [panel_figure(panels, caption)] if panels else []
 
 
 def _orange(inside: np.ndarray) -> np.ndarray:

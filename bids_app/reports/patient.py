@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from bids_app.io.files import read_sidecar
-from bids_app.io.images import read_volume
 from bids_app.reports.colours import PALETTE
 from bids_app.reports.cortex import cortex_panels, read_on_cortex
+from bids_app.reports.lesion import region_panels
 from bids_app.reports.page import Blocks, Figure, Section, TableBlock, svg_figure
 from bids_app.reports.pictures import along_ramp, label_colours, panel_figure
-from bids_app.reports.slices import centre_of, mni_template, slice_panels
 from bids_app.reports.tables import cell, cells, read_output
 from bids_app.results.records import Result
 
@@ -116,15 +115,9 @@ class WorkUps:
             verdict = "The lesion's connectivity is within the control range."
         blocks: Blocks = [verdict] * int(patches.abnormal.notna().all())
         images = self._images(person, "biotype_dseg.")
-        if not usual.all() and (labels := read_on_cortex(images)) is not None:
-            paint = partial(label_colours, colours=colours)
+        paint = partial(label_colours, colours=colours)
+        if not usual.all() and (panels := region_panels(images, paint)):
             caption = "The lesion's patches, each in the colour of its nearest biotype."
-            if images[0].name.endswith(".gii"):
-                panels = cortex_panels(paint(labels))
-            else:
-                volume = read_volume(images[0])
-                centre = centre_of(volume[0] > 0, volume[1])
-                panels = slice_panels(mni_template(), volume, paint, centre)
             blocks.append(panel_figure(panels, caption, legend))
         shown = patches[list(_PATCH_COLUMNS)]
         blocks.append(

@@ -26,9 +26,10 @@ def mni_template() -> Volume:
     return read_volume(package_file("nilearn", name))
 
 
-def centre_of(inside: np.ndarray, grid: Grid) -> np.ndarray:
+def _centre_of(inside: np.ndarray, grid: Grid) -> np.ndarray:
     """The world coordinates of a region's voxel that is nearest to its middle."""
-    voxels = np.argwhere(inside)
+    flat = np.flatnonzero(inside.ravel("F"))  # many times quicker than argwhere
+    voxels = np.column_stack(np.unravel_index(flat, inside.shape, "F"))
     distances = np.square(voxels - voxels.mean(axis=0)).sum(axis=1)
     return grid.world(voxels[distances.argmin()])
 
@@ -37,13 +38,13 @@ def slice_panels(
     anatomy: Volume,
     overlay: Volume,
     colours_of: Callable[[np.ndarray], np.ndarray],
-    centre: np.ndarray,
 ) -> list[Panel]:
-    """Sagittal, coronal and axial slices, with the person's left on the left.
+    """Sagittal, coronal and axial slices through the overlay, with the person's left on
+    the left.
 
     `colours_of` turns the overlay's values into RGB, with NaN for no colour.
     """
-    values, grid = anatomy
+    (values, grid), centre = anatomy, _centre_of(overlay[0] > 0, overlay[1])
     low, high = grid.corners.min(axis=0), grid.corners.max(axis=0)
     white = np.nanpercentile(values[::3, ::3, ::3], 99.5) or 1
     panels = []

@@ -15,7 +15,7 @@ from bids_app.atlases import fsaverage
 from bids_app.io.geometry import Grid
 from bids_app.reports.cortex import cortex_panels
 from bids_app.reports.pictures import label_colours
-from bids_app.reports.slices import centre_of, mni_template, slice_panels
+from bids_app.reports.slices import mni_template, slice_panels
 from tests.builders import read, save_gifti, write
 from tests.pages.conftest import MARKUP, run
 
@@ -194,7 +194,7 @@ def test_a_left_frontal_lesion_is_drawn_left_and_in_front():
         np.array([[-4, 0, 0, -46], [0, 4, 0, 26], [0, 0, 4, 10], [0, 0, 0, 1]]),
     )
     inside = np.ones(grid.shape, bool)
-    panels = slice_panels(mni_template(), (inside, grid), red, centre_of(inside, grid))
+    panels = slice_panels(mni_template(), (inside, grid), red)
     assert [each.title for each in panels] == ["x = -50 mm", "y = 30 mm", "z = 14 mm"]
     near = np.linalg.norm(fsaverage.mni_points() - [-50, 30, 14], axis=1) < 12
     lateral, *others = cortex_panels(red(near))

@@ -17,7 +17,7 @@ from bids_app.analyses.biotyping.targets import (
 from bids_app.atlases.networks import networks_by_overlap, networks_from_names
 from bids_app.biotyping.communities import name_communities
 from bids_app.biotyping.model import Biotyper, BiotypingModel
-from bids_app.biotyping.profiler import Connectomes, LesionProfiler
+from bids_app.biotyping.profiler import LesionProfiler
 from bids_app.biotyping.shams import place_shams
 from bids_app.cohort.people import Cohort
 from bids_app.cohort.study import Study
@@ -61,7 +61,7 @@ def fit_controls(
     )
     scanners = inputs.scanners(study)
     sites = [scanners[person.id] for person in roster.controls]
-    profiler.fit(_connectomes(roster), roster.control_covariates, sites)
+    profiler.fit(roster.connectomes, roster.control_covariates, sites)
     agreement = np.nan
     if not names:
         names, agreement = name_communities(profiler.norms_.communities, networks)
@@ -102,7 +102,7 @@ def fit_cohort(
     lesions = [patient.patches for patient in profiled]
     shams = place_shams(
         norms.profiler,
-        _connectomes(roster),
+        roster.connectomes,
         roster.control_covariates,
         lesions,
         options.seed,
@@ -138,10 +138,6 @@ def reference_networks(
             " `fcbiotype-atlases DIR` and pass --atlas-dir DIR."
         )
     return networks
-
-
-def _connectomes(roster: Roster) -> Connectomes:
-    return Connectomes([person.runs for person in roster.controls])
 
 
 def _atlas_communities(networks: np.ndarray | None) -> tuple[np.ndarray, list[str]]:

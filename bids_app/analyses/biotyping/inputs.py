@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from bids_app.analyses.comparing import sites_of
 from bids_app.biotyping.model import require_patients
 from bids_app.biotyping.norms import require_separable
-from bids_app.biotyping.profiler import require_controls
+from bids_app.biotyping.profiler import Connectomes, require_controls
 from bids_app.cohort.measures import column_of
 from bids_app.cohort.people import Person
 from bids_app.cohort.study import Study
@@ -53,6 +54,11 @@ class Roster:
     control_covariates: np.ndarray
     patients: list[Person]
     left_out: dict[str, str]
+
+    @cached_property
+    def connectomes(self) -> Connectomes:
+        """The controls'."""
+        return Connectomes([person.runs for person in self.controls])
 
 
 def lacks_controls(survey: Survey) -> str | None:
