@@ -21,8 +21,13 @@ _PAIRS_NAMED = 3
 
 
 def describe_confounding(
-    target: Target, design: Design, people: Sequence[Person], confounds: pd.DataFrame
+    target: Target,
+    design: Design,
+    people: Sequence[Person],
+    confounds: pd.DataFrame,
+    option: str = "--adjust",
 ) -> list[str]:
+    """`option` is the one that removes confounds."""
     measures, own = scan_measures(people), column_key(target.column)
     candidates = {
         "site": design.sites,
@@ -42,7 +47,7 @@ def describe_confounding(
     if not is_removed and design.follows(motion, sites, level=0.05):
         sentences.append(
             f"{target.column} follows head motion in these people, so any finding may"
-            " be due to motion. Training with --adjust motion would show whether it"
+            f" be due to motion. Training with {option} motion would show whether it"
             " holds."
         )
     if not any(design.sites):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bids_app.analyses.biotyping import prediction_text, tables
 from bids_app.analyses.biotyping.fitting import FittedCohort
-from bids_app.analyses.biotyping.inputs import Options
+from bids_app.analyses.biotyping.inputs import Options, covariate_table
 from bids_app.analyses.cautions import describe_confounding, too_few_shuffles
 from bids_app.analyses.comparing import design_of, sites_of
 from bids_app.biotyping.ensembles import INFORMED, size_and_place
@@ -49,6 +49,7 @@ def validate_targets(study: Study, fitted: FittedCohort, options: Options) -> Va
         families=design_of(people, study.participants, None, repeats).families,
     )
     tenfold, fivefold, predictions, nulls, sentences, verdicts = [], [], [], [], [], []
+    confounds = covariate_table(study, options.biotype_covariates).loc[ids]
     performance = []
     answers: dict[str, str] = {}
     for target in fitted.targets:
@@ -78,7 +79,9 @@ def validate_targets(study: Study, fitted: FittedCohort, options: Options) -> Va
             for model in (POOLED, INFORMED)
             if model in metrics.index
         ]
-        cautions = describe_confounding(target, design, people, pd.DataFrame())
+        cautions = describe_confounding(
+            target, design, people, confounds, "--biotype-covariates"
+        )
         sentences += prediction_text.describe(target, design, metrics, options.clinical)
         sentences += cautions
         words = prediction_text.describe_performance(target, design, metrics)
