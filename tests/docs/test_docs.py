@@ -13,6 +13,7 @@ import pytest
 
 from bids_app.cli import atlases, slurm
 from bids_app.cli.call import parse_settings
+from bids_app.cli.demo import GROUP_OPTIONS
 from bids_app.cli.parser import build_parser
 from bids_app.cli.slurm_parser import build_slurm_parser
 from bids_app.simulation.fmriprep import write_simulated_fmriprep
@@ -151,6 +152,12 @@ def test_the_bids_validator_finds_no_error(finished, name):
         and "Summary" in result.stdout
         and "[ERROR]" not in result.stdout
     ), result.stdout
+
+
+def test_the_worked_examples_are_valid_calls():
+    calls = commands(ROOT / "docs/examples.md")
+    assert [parse_settings(call[1:]).level for call in calls].count("participant") == 2
+    assert calls[1][4:] == list(GROUP_OPTIONS)
 
 
 def test_every_output_is_documented(finished):
