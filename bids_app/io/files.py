@@ -99,9 +99,11 @@ def read_sidecar(path: Path) -> dict[str, Any]:
     return read_json(sidecar) if sidecar.exists() or sidecar.is_symlink() else {}
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def write_bytes(path: Path, content: bytes, *, tidy: bool = True) -> None:
     """Write under a hidden name and rename, which needs no lock and so works on cluster
     file systems.
+
+    `tidy` clears away earlier drafts, which takes a listing of the whole folder.
     """
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
     try:
@@ -115,7 +117,8 @@ def write_bytes(path: Path, content: bytes) -> None:
             if draft.exists():
                 draft.unlink()
             raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    for name in os.listdir(path.parent):  # noqa: PTH208, as a glob is ten times slower
+    # A glob would be ten times slower.
+    for name in os.listdir(path.parent) if tidy else ():  # noqa: PTH208
         if name.endswith(".part") and name.startswith(f".{path.name}."):
             path.with_name(name).unlink(missing_ok=True)  # left by a killed job
 

@@ -34,7 +34,7 @@ def region_panels(
     if images and images[0].name.endswith(".gii"):
         labels = read_on_cortex(images)
         return [] if labels is None else cortex_panels(colours_of(labels))
-    if images and "_space-MNI" in images[0].name:
+    if images and "_space-MNI152" in images[0].name:
         return slice_panels(mni_template(), read_volume(images[0]), colours_of)
     return []
 

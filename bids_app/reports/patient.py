@@ -24,7 +24,7 @@ _USUAL = "#9a9a9a"
 _HEAT = [(255, 237, 160), (253, 141, 60), (189, 0, 38)]
 _FAINTEST, _STRONGEST = 2.0, 6.0
 _LISTED_PARCELS = 5
-_PATCH_COLUMNS = {
+PATCH_COLUMNS = {
     "patch": "Patch",
     "community": "Community",
     "intra_z": "Intra z",
@@ -119,9 +119,9 @@ class WorkUps:
         if not usual.all() and (panels := region_panels(images, paint)):
             caption = "The lesion's patches, each in the colour of its nearest biotype."
             blocks.append(panel_figure(panels, caption, legend))
-        shown = patches[list(_PATCH_COLUMNS)]
+        shown = patches[list(PATCH_COLUMNS)]
         blocks.append(
-            TableBlock(cells(shown, list(_PATCH_COLUMNS.values()), ".2f"), _MEANING)
+            TableBlock(cells(shown, list(PATCH_COLUMNS.values()), ".2f"), _MEANING)
         )
         own = np.where(usual, _USUAL, np.take(colours, patches.biotype - 1))
         return [*blocks, self._among_others(person, own, legend)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_app.io.files import read_text, write_text
+from bids_app.io.files import read_text, write_bytes
 from bids_app.reports.page import (
     Link,
     Links,
@@ -53,7 +53,7 @@ def update_peoples_pages(
             ]
             sections.append(_in_the_cohort(quality.loc[person], rows))
         part, page = render_sections(sections, "cohort"), output_dir / f"{person}.html"
-        write_text(cohort_parts(output_dir) / page.name, part)
+        _write(cohort_parts(output_dir) / page.name, part)
         if page.exists():
             _replace_part(page, part)
         else:
@@ -83,4 +83,9 @@ def _replace_part(page: Path, part: str) -> None:
     """A page of 0.1.0 has no place for it, until it is drawn again."""
     before, marker, rest = read_text(page).partition(START)
     if marker:
-        write_text(page, f"{before}{START}{part}{END}{rest.partition(END)[2]}")
+        _write(page, f"{before}{START}{part}{END}{rest.partition(END)[2]}")
+
+
+def _write(path: Path, text: str) -> None:
+    """Tidying a folder for each of its people would take quadratic time."""
+    write_bytes(path, text.encode(errors="replace"), tidy=False)

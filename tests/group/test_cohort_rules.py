@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bids_app.analyses.outliers import describe_connectomes, outlying_measures
+from bids_app.cohort.people import Cohort, Person
 from tests.builders import contents, sidecar, write
 
 
@@ -161,3 +163,26 @@ def test_motion_correlations_equal_pandas(cohort, group, out):
     first = pd.read_csv(out / "group/qcfc.tsv", sep="\t").iloc[0]
     assert (first.parcel_a, first.parcel_b) == ("parcel0", "parcel1")
     assert first.r == pytest.approx(connection.corr(cohort.table.mean_fd), abs=1e-5)
+
+
+def test_a_person_with_an_artefact_is_the_only_outlier():
+    rng = np.random.default_rng(0)
+    mixing = rng.normal(size=(4, 20))
+    runs = [
+        rng.normal(size=(200, 4)) @ mixing + rng.normal(size=(200, 20))
+        for _ in range(15)
+    ]
+    runs[3] = rng.normal(size=(200, 20)) + 3 * rng.normal(size=(200, 1))
+    people = tuple(Person(f"sub-{number}", (run,)) for number, run in enumerate(runs))
+    table = describe_connectomes(
+        Cohort("", tuple("abcdefghijklmnopqrst"), np.arange(20), people)
+    )
+    edges = np.array(
+        [np.arctanh(np.corrcoef(run.T)[np.triu_indices(20, 1)]) for run in runs]
+    )
+    np.testing.assert_allclose(table.mean_connectivity, edges.mean(axis=1))
+    np.testing.assert_allclose(
+        table.typicality, np.corrcoef(edges, edges.mean(axis=0))[-1, :-1]
+    )
+    flags = outlying_measures(table.assign(used="yes", mean_fd=np.nan))
+    assert flags == [*[None] * 3, "mean connectivity, typicality", *[None] * 11]

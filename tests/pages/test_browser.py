@@ -14,6 +14,7 @@ from pypdf import PdfReader
 from bids_app.atlases import fsaverage
 from bids_app.io.geometry import Grid
 from bids_app.reports.cortex import cortex_panels
+from bids_app.reports.page import Section, TableBlock, write_page
 from bids_app.reports.pictures import label_colours
 from bids_app.reports.slices import mni_template, slice_panels
 from tests.builders import read, save_gifti, write
@@ -98,6 +99,18 @@ def test_people_are_sorted_filtered_copied_and_saved(page, study, tmp_path):
     )
     again = read(tmp_path / "again/group/qc.tsv").query("used == 'yes'")
     assert list(again.participant_id) == list(chosen.participant_id)
+
+
+def test_five_thousand_people_are_sorted_and_filtered(page, tmp_path):
+    values = np.random.default_rng(0).normal(size=5000).round(3)
+    rows = [[f"sub-{number}", str(value)] for number, value in enumerate(values)]
+    table = TableBlock([["Person", "Score"], *rows], "", chooses_people=True)
+    path = tmp_path / "group.html"
+    write_page(path, "", [Section("", [table])], simulated=False, interactive=True)
+    visit(page, path)
+    page.click("th >> text=Score")
+    page.fill("input", "score<-2.5")
+    assert column(page, 2) == list(map(str, np.sort(values[values < -2.5])))
 
 
 def test_each_kind_of_person_has_what_they_should(page, study):

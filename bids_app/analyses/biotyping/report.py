@@ -16,6 +16,7 @@ from bids_app.reports.colours import COMMUNITY_COLOURS
 from bids_app.reports.cortex import cortex_panels, read_on_cortex
 from bids_app.reports.figures import draw
 from bids_app.reports.page import Blocks, Link, Section, TableBlock
+from bids_app.reports.patient import PATCH_COLUMNS
 from bids_app.reports.pictures import label_colours, panel_figure
 from bids_app.reports.tables import cells, read_output
 
@@ -29,15 +30,6 @@ BIOTYPE_COLUMNS = {
     "inter_z": "Inter z",
     "inter_q_sham": "Inter q",
     "stability": "Stability",
-}
-PATCH_COLUMNS = {
-    "participant_id": "Patient",
-    "patch": "Patch",
-    "community": "Community",
-    "intra_z": "Intra z",
-    "inter_z": "Inter z",
-    "p_fwe": "p against controls",
-    "biotype_name": "Biotype",
 }
 DEVIATION_COLUMNS = {
     "participant_id": "Patient",
@@ -147,7 +139,7 @@ def _biotypes(folder: Path) -> Blocks:
             " test against the other biotypes.",
             (9, 3.8),
         ),
-        _table(patches, PATCH_COLUMNS, "Every patch."),
+        _table(patches, {"participant_id": "Patient"} | PATCH_COLUMNS, "Every patch."),
     ]
 
 
