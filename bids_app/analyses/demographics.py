@@ -85,7 +85,7 @@ def _rows(
 def _mean_and_sd(values: pd.Series) -> str | None:
     if len(values) < 2:
         return f"{values.mean():.4g}" if len(values) else None
-    return f"{values.mean():.4g} ({values.std():.3g})"
+    return f"{values.mean():.4g} ({round(values.std(), 9):.3g})"
 
 
 def _count_and_share(matches: pd.Series) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bids_app.errors import InputError
 from bids_app.io.files import read_text, write_bytes, write_json
+from bids_app.io.names import subjects_in
 from bids_app.reports import quality
 from bids_app.reports.heading import describe_study
 from bids_app.reports.page import (
@@ -22,7 +23,11 @@ from bids_app.reports.page import (
     slug,
     write_page,
 )
-from bids_app.reports.participant import findings_blocks
+from bids_app.reports.participant import (
+    findings_blocks,
+    page_path,
+    write_participant_page,
+)
 from bids_app.reports.patient import WorkUps
 from bids_app.reports.people import update_peoples_pages
 from bids_app.reports.summary import describe_outdated
@@ -60,6 +65,9 @@ def write_group_page(
         for result in current
         if result.record.step == "quality" and "group/scores" not in result.place.folder
     ]
+    for subject in subjects_in(output_dir):
+        if not page_path(output_dir, subject).exists():
+            write_participant_page(output_dir, subject)
     work_ups = _work_ups([result for result, _ in findings])
     pages = {path.stem for path in output_dir.glob("sub-*.html")} | work_ups.keys()
     sections = [*_answers(findings), *_side_by_side(findings)]

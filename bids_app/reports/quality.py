@@ -77,9 +77,9 @@ def _people_blocks(people: pd.DataFrame, pages: Collection[str]) -> Blocks:
     columns["Left out because"] = people.reason.fillna("")
     caption = (
         "Click a heading to sort. In the filter, a word must be in the row, -word must"
-        " not, and used=yes, outlier=no or fd<0.3 compare a column. Give the saved ids"
-        " as --participant-label @participants.txt. Typicality is the correlation of a"
-        " person's connectome with the cohort's mean."
+        " not, and used=yes, outlier=no or fd<0.3 compare a column as it is shown. Give"
+        " the saved ids as --participant-label @participants.txt. Typicality is the"
+        " correlation of a person's connectome with the cohort's mean."
     )
     flagged = abridged_list(ids[outliers.notna()])
     sentence = f"Look at these outliers, who were not left out for it: {flagged}."

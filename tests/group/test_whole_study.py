@@ -155,7 +155,8 @@ def test_no_finding_is_claimed_that_the_scans_explain_as_well(
     assert f"nearly equals {confound}" in text and "cannot be judged" in text
     assert read(out / TARGET / "summary.tsv").p_permutation[0] == 1
     assert read(out / "group/differences/target-diagnosis/edges.tsv").q.min() == 1
-    assert "What predicts" not in (out / "group.html").read_text()
+    page = (out / "group.html").read_text()
+    assert "What predicts" not in page and page.count("This study cannot say") == 2
 
 
 def test_someone_with_no_value_to_adjust_for_is_left_out(cohort, group):

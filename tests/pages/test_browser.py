@@ -109,7 +109,9 @@ def test_five_thousand_people_are_sorted_and_filtered(page, tmp_path):
     write_page(path, "", [Section("", [table])], simulated=False, interactive=True)
     visit(page, path)
     page.click("th >> text=Score")
-    page.fill("input", "score<-2.5")
+    page.fill("input", "age>60")
+    assert 'no column "age"' in page.inner_text("output") and page.is_disabled(".save")
+    page.fill("input", "score<-2.5 score!=9")
     assert column(page, 2) == list(map(str, np.sort(values[values < -2.5])))
 
 

@@ -169,7 +169,10 @@ class _Run:
             + f" {self._population_methods}",
             references=text.references(self.models, self.sample),
             answers=trained_answer(
-                target, validation, evidence, self.comparison.cautions
+                target,
+                validation,
+                evidence,
+                [*self.comparison.cautions, *population_text.doubtful_runs(tables)],
             ),
         )
 

@@ -33,14 +33,22 @@ def trained_answer(
     )
     rival = "without imaging" if found.rival else "by chance"
     compared = f", compared{among_whom(design)}" * bool(design.matched_on)
+    pooled = interval(row, score)
     sentences = [
         "Yes." if found.is_clear else "No clear evidence that it can.",
-        f"In {target.labelled.sum()} held-out people{compared}, the"
-        f" {model_title(found.model).lower()} ({found.model}) reached an"
-        f" {SCORE_NAMES[score]} of {found.score:z.2f}, against {found.rival_score:z.2f}"
-        f" {rival} ({p_in_words(found.p)}).",
-        f"Over everyone it was {row[score]:z.2f}{interval(row, score)}.",
+        (
+            f"In {target.labelled.sum()} held-out people{compared}, the"
+            f" {SCORE_NAMES[score]} was {found.score:z.2f}{'' if compared else pooled},"
+            f" against {found.rival_score:z.2f} {rival} ({p_in_words(found.p)})."
+        ),
+        *[f"Over everyone it was {row[score]:z.2f}{pooled}."] * bool(compared),
+        f"Model: {model_title(found.model)} ({found.model}).",
     ]
+    if found.is_clear and row[f"{score}_low"] <= (0 if target.continuous else 0.5):
+        sentences.append(
+            "The interval is more cautious than the test and includes chance, so the"
+            " effect may be very small."
+        )
     if options.adjust:
         sentences.append(
             f"Removed from the imaging first: {spoken_list(options.adjust)}."
@@ -56,10 +64,10 @@ def validated_answer(
         return {}
     score, chance = ("r", 0) if target.continuous else ("auc", 0.5)
     pooled = metrics.iloc[0]
-    lowest = pooled.filter([f"{score}_low", f"{score}_within_site_low"]).min(
-        skipna=False
-    )
-    verdict = "Yes." if lowest > chance else "No clear evidence that it can."
+    lows = pooled.filter([f"{score}_low", f"{score}_within_site_low"])
+    verdict = "Yes." if (lows > chance).all() else "No clear evidence that it can."
+    if lows.isna().any():
+        verdict = "This study cannot say."
     question = f"Can the saved model predict {_named(target)} in new people?"
     return {question: " ".join([verdict, *sentences])}
 

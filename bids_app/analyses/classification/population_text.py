@@ -27,8 +27,7 @@ def describe_population(tables: Mapping[str, pd.DataFrame]) -> list[str]:
             f" half a scan picked out its other half for {found['contrastive']:.0%} by"
             f" the contrastive embedding, and {found['raw']:.0%} by raw connectivity."
         )
-    if "identity" in tables:
-        sentences += _doubtful_runs(tables["identity"])
+    sentences += doubtful_runs(tables)
     splits = [_subtypes(row) for _, row in tables["subtype_tests"].iterrows()]
     return sentences + (
         list(filter(None, splits)) or ["There is no evidence of stable subtypes."]
@@ -59,7 +58,9 @@ def why_no_target(*, has_table: bool) -> str:
     )
 
 
-def _doubtful_runs(identity: pd.DataFrame) -> list[str]:
+def doubtful_runs(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    if (identity := tables.get("identity")) is None:
+        return []
     alike, unlike = (
         identity[identity.flag == each] for each in (LIKE_ANOTHER, UNLIKE_OWN)
     )

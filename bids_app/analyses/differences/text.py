@@ -100,7 +100,7 @@ def answer(
     verdict = (
         "Yes." if (tests.p_fwe <= ALPHA).any() else "No clear evidence that any do."
     )
-    if tests.t.isna().all():
+    if not (tests.p < 1).any():
         verdict = "This study cannot say."
     start, *counts = describe_differences(tables, target, contrasts)[:3]
     sentences = [verdict, *counts, start, *cautions]

@@ -28,26 +28,35 @@ function testOf(word, headings) {
     const test = testOf(word.slice(1), headings);
     return (cells) => !test(cells);
   }
-  const [, name, sign, value] = word.match(/^(.+?)([<>]=?|=)(.+)$/) ?? [];
-  const column = name ? headings.findIndex((heading) => heading.includes(name)) : -1;
-  if (column < 0) return (cells) => cells.some((cell) => cell.includes(word));
+  const [, name, sign, value] = word.match(/^(.+?)([<>!]=|[<>=])(.*)$/) ?? [];
+  if (!name) return (cells) => cells.some((cell) => cell.includes(word));
+  const column = headings.findIndex((heading) => heading.includes(name.replaceAll("_", " ")));
+  if (column < 0) throw new RangeError(`The table has no column "${name}".`);
   return (cells) => {
     const gap = number(cells[column]) - number(value);
     const equal = gap === 0 || cells[column] === value;
+    if (sign === "!=") return !equal;
     return (sign.includes("=") && equal) || (sign[0] === "<" && gap < 0) || (sign[0] === ">" && gap > 0);
   };
 }
 
-function filter(table, words, output) {
+// Returns what to tell the user. A filter that is not understood shows nobody.
+function filter(table, words) {
   const lower = (row) => texts(row).map((text) => text.toLowerCase());
-  const terms = words.toLowerCase().replace(/\s*([<>]=?|=)\s*/g, "$1").split(/\s+/);
-  const tests = terms.filter(Boolean).map((word) => testOf(word, lower(table.tHead.rows[0])));
+  const terms = words.toLowerCase().replace(/\s*([<>!]=|[<>=])\s*/g, "$1").split(/\s+/);
   const rows = Array.from(table.tBodies[0].rows);
+  let tests = [() => false];
+  let problem = "";
+  try {
+    tests = terms.filter(Boolean).map((word) => testOf(word, lower(table.tHead.rows[0])));
+  } catch (error) {
+    problem = error.message;
+  }
   for (const row of rows) {
     const cells = lower(row);
     row.hidden = !tests.every((test) => test(cells));
   }
-  output.value = `${rows.filter((row) => !row.hidden).length} of ${rows.length} people`;
+  return problem || `${rows.filter((row) => !row.hidden).length} of ${rows.length} people`;
 }
 
 function save(lines) {
@@ -75,7 +84,10 @@ for (const holder of document.querySelectorAll(".table")) {
   };
   const search = holder.querySelector("input");
   if (search) {
-    search.oninput = () => filter(table, search.value, holder.querySelector("output"));
+    search.oninput = () => {
+      holder.querySelector("output").value = filter(table, search.value);
+      holder.querySelector(".save").disabled = !table.querySelector("tbody tr:not([hidden])");
+    };
     search.oninput();
     holder.querySelector(".save").onclick = () => save(shown().slice(1).map((row) => row[0]));
   }
