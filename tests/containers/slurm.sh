@@ -99,6 +99,10 @@ submit() {
     LOGS=${said##*The logs will be in }
 }
 
+has_ended() {
+    ! grep -qx "$1" <<< "$(squeue --noheader --array --format %i)"
+}
+
 check_limits() {
     local ask='from bids_app.runtime.limits import *; print(available_cpus(), available_memory_mb())'
     printf '#!/bin/sh\nPYTHONPATH="%s" "%s" -c "%s"\n' "$CLONE" "$VENV/bin/python" "$ask" > limits.sh
@@ -110,19 +114,26 @@ check_limits() {
 
 check_resubmission() {
     local call=(committed_python -m bids_app.cli.slurm "$COHORT" out "${SMALL_JOBS[@]}" "${OPTIONS[@]}")
-    local log missing subject before
+    local log missing before holder
+    # While this holds the lock, no task can publish, however late the signal arrives.
+    local hold='import fcntl, time; f = open("out/.fcbiotype/lock", "a"); fcntl.lockf(f, fcntl.LOCK_EX)
+print("held", flush=True); time.sleep(3600)'
+    mkdir -p out/.fcbiotype
+    "$VENV/bin/python" -c "$hold" > held &
+    holder=$!
+    wait_for test -s held
     submit "${call[@]}" --submit
     if "${call[@]}" --submit; then fail "a second submission was let into the queue"; fi
     log=$LOGS/participant_${ARRAY}_0.log
-    wait_for grep -qs '^Processing' "$log"
+    wait_for grep -qs '^Subjects: ' "$log"
     scancel --signal KILL --full "${ARRAY}_0"
+    wait_for has_ended "${ARRAY}_0"
+    kill "$holder"
     wait_for queue_is_empty
     expect "$(states_of "$ARRAY" | tr ' ' '\n' | grep -c COMPLETED)" $((MAX_ARRAY_SIZE - 1))
     expect "$(states_of "$GROUP")" COMPLETED
-    # On a busy machine the task may finish a subject before the signal arrives.
-    missing=$(sed -n '/^Not finished: /{s///;s/sub-//g;p}' "$LOGS/group_$GROUP.log")
-    [ -n "$missing" ] || fail "the group job listed nobody as not finished"
-    for subject in $missing; do grep '^Subjects: ' "$log" | grep -w "$subject"; done
+    missing=$(sed -n 's/^Subjects: //p' "$log")
+    grep -x "Not finished: sub-${missing// / sub-}" "$LOGS/group_$GROUP.log"
     report "array of $MAX_ARRAY_SIZE tasks, one killed: the group job ran, and listed $missing as missing"
 
     before=$(find out/sub-*/ -name '*_relmat.tsv' -printf '%p %T@\n' | grep -vE "sub-(${missing// /|})/")
